@@ -1,0 +1,227 @@
+"""Lines, planes and flats in input space."""
+
+from __future__ import annotations
+
+import copy
+import math
+from dataclasses import replace
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from relu_regions._integers import integer
+from relu_regions.domains.base import Domain, Seed, read_only
+from relu_regions.domains.bodies import Body, BoxBody, SimplexBody
+from relu_regions.domains.box import Box, as_box
+from relu_regions.domains.chart import Chart
+from relu_regions.domains.independence import first_dependent_row
+from relu_regions.domains.numbers import as_floats
+from relu_regions.domains.polytope import Polytope
+from relu_regions.domains.shapes import Shape, as_rows
+from relu_regions.domains.stage_lists import box_walls, compose, dense, stack
+from relu_regions.stages import Floats
+
+
+class Slice(Domain):
+    """The inputs `origin + t @ directions`, for coordinates `t` in `within`.
+
+    Args:
+        origin: One input.
+        directions: One direction per row, each flat or in the origin's shape. They must be independent.
+        within: A box or polytope of coordinates. By default they are unrestricted.
+    """
+
+    # `origin` and `directions` give the user's coordinates. `_offset + y @ _basis` is the chart's lift in floats.
+    __slots__ = ("_basis", "_directions", "_offset", "_origin", "_own_body", "_own_chart")
+
+    def __init__(self, origin: ArrayLike, directions: ArrayLike, within: Box | Polytope | None = None) -> None:
+        start = _as_input(origin)
+        rows = as_rows(as_floats(directions, "directions"), start.shape, "directions")
+        if len(rows) == 0:
+            raise ValueError("directions is empty; pass at least one")
+        if (row := first_dependent_row(rows)) is not None:
+            fault = "a combination of the earlier ones" if rows[row].any() else "zero"
+            raise ValueError(f"directions must be independent, but directions[{row}] is {fault}; leave it out")
+        if not isinstance(within, Box | Polytope | None):
+            raise TypeError(f"within must be a Box or a Polytope, got {type(within).__name__}")
+        if within is not None and within.shape_hint is not None and math.prod(within.shape_hint) != len(rows):
+            raise ValueError(
+                f"within has shape {within.shape_hint}, but is in the slice's coordinates, of which there are "
+                f"{len(rows)}; to stay inside a box of inputs, use .clip(box)"
+            )
+        inner = (within or Box(-np.inf, np.inf))._fitted((len(rows),))
+        chart = inner._chart()
+        self._origin, self._directions = start, rows
+        self._own_chart = replace(chart, lift=compose(chart.lift, dense(rows.T, start.ravel())))
+        self._own_body = inner._body()
+        fixed = inner._from_chart(np.zeros((1, inner.dim)))
+        self._offset = start.ravel() + fixed[0] @ rows
+        self._basis = (inner._from_chart(np.eye(inner.dim)) - fixed) @ rows
+
+    @classmethod
+    def through(cls, points: ArrayLike, extent: float | Literal["hull"] | None = None) -> Slice:
+        """The line, plane or flat that passes exactly through `points`, one per row.
+
+        Its coordinates are orthonormal and start at the centroid; the first runs from `points[0]` to `points[1]`.
+
+        Args:
+            points: Two or more inputs, none on the flat through the others.
+            extent: None keeps the whole flat, and "hull" the segment, triangle or simplex. A number keeps a square
+                about the centroid, that many times as wide as is needed to hold the points.
+        """
+        anchors = as_floats(points, "points")
+        if anchors.ndim == 0 or len(anchors) < 2 or anchors.size == 0:
+            raise ValueError(f"points has shape {anchors.shape}; pass two or more inputs, one per row")
+        rows, dim = anchors.reshape(len(anchors), -1), len(anchors) - 1
+        if (row := first_dependent_row(np.column_stack([np.ones(dim + 1), rows]))) is not None:
+            raise ValueError(f"points[{row}] repeats the earlier points or is in line with them; leave it out")
+
+        self = cls.__new__(cls)
+        self._offset, self._basis = rows[0], rows[1:] - rows[0]
+        self._directions = _orthonormal(self._basis)
+        self._origin = rows.mean(axis=0).reshape(anchors.shape[1:] or 1)
+        # The chart's y are the weights of points[1:]; points[0] takes the rest. No difference is ever rounded.
+        lift = compose(
+            dense(np.vstack([-np.ones(dim), np.eye(dim)]), np.eye(dim + 1)[0]), dense(rows.T, np.zeros(rows.shape[1]))
+        )
+        if extent is None:
+            self._own_chart = Chart(np.full(dim, -np.inf), np.full(dim, np.inf), lift)
+            self._own_body = BoxBody(self._own_chart.lower, self._own_chart.upper)
+        elif extent == "hull":
+            walls = dense(-np.ones((1, dim)), np.ones(1)) if dim > 1 else ()
+            self._own_chart = Chart(np.zeros(dim), np.ones(dim), lift, walls)
+            self._own_body = SimplexBody(dim)
+        else:
+            half_width, to_weights = _square(
+                self._basis @ self._directions.T, _positive(extent, "extent", '"hull" or ')
+            )
+            lift = compose(dense(to_weights.T, np.full(dim, 1 / (dim + 1))), lift)
+            self._own_chart = Chart(np.full(dim, -half_width), np.full(dim, half_width), lift)
+            self._own_body = BoxBody(self._own_chart.lower, self._own_chart.upper)
+            self._offset, self._basis = self._origin.ravel(), to_weights @ self._basis
+        return self
+
+    @classmethod
+    def random(cls, origin: ArrayLike, dim: int, radius: float | None = None, seed: Seed = None) -> Slice:
+        """A flat through `origin` with `dim` uniformly random orthonormal directions.
+
+        With a `radius`, each coordinate runs from `-radius` to `radius`.
+        """
+        start = _as_input(origin)
+        if integer(dim, "dim", least=1) > start.size:
+            raise ValueError(f"dim must be at most the number of inputs, {start.size}; got {dim}")
+        reach = np.inf if radius is None else _positive(radius, "radius")
+        directions = _orthonormal(np.random.default_rng(seed).standard_normal((dim, start.size)))
+        return cls(start, directions, Box(-reach, reach))
+
+    def clip(self, box: Box | tuple[ArrayLike, ArrayLike]) -> Slice:
+        """The part of the slice inside a box of input space, or a `(lower, upper)` pair."""
+        lower, upper = as_box(box, "box").sides(self.shape_hint)
+        walls = box_walls(lower, upper)
+        if len(walls.bias) == 0:
+            return self
+        chart, (term,) = self._own_chart, walls.terms
+        clipped = copy.copy(self)
+        clipped._own_chart = replace(chart, walls=stack(chart.walls, compose(chart.lift, (walls,))))
+        clipped._own_body = self._own_body.cut(
+            (-term.weights * self._basis[:, term.units]).T, term.weights * self._offset[term.units] + walls.bias
+        )
+        return clipped
+
+    def lift(self, coordinates: ArrayLike) -> Floats:
+        """The inputs at `coordinates`, rounded to floats. The last axis has one entry per direction."""
+        values, count = as_floats(coordinates, "coordinates"), len(self._directions)
+        if count == 1 and values.shape[-1:] != (1,):
+            values = values[..., None]
+        if values.shape[-1:] != (count,):
+            raise ValueError(f"coordinates has shape {values.shape}; its last axis must have {count} entries")
+        return self._origin + (values @ self._directions).reshape(values.shape[:-1] + self.shape_hint)
+
+    def project(self, points: ArrayLike) -> Floats:
+        """The coordinates of the flat's nearest point to an input, or to each of a batch."""
+        values = as_floats(points, "points")
+        rows = as_rows(values, self.shape_hint, "points")
+        coordinates = _nearest(rows - self._origin.ravel(), self._directions)
+        is_batch = len(rows) != 1 or (values.ndim > 1 and len(values) == 1 and values.shape != self.shape_hint)
+        return coordinates if is_batch else coordinates.ravel()
+
+    @property
+    def origin(self) -> Floats:
+        """The input at coordinates zero."""
+        return read_only(self._origin)
+
+    @property
+    def directions(self) -> Floats:
+        """One direction per coordinate, each in the shape of an input."""
+        return read_only(self._directions.reshape(-1, *self.shape_hint))
+
+    @property
+    def shape_hint(self) -> Shape:
+        """The shape of the origin."""
+        return self._origin.shape
+
+    @property
+    def volume(self) -> float:
+        """The length, area or volume in the units of input space; infinite if the slice is unbounded."""
+        volume = super().volume
+        if math.isinf(volume):
+            return volume
+        return volume * math.prod(np.abs(np.linalg.qr(self._basis.T, mode="r").diagonal()).tolist())
+
+    def __repr__(self) -> str:
+        return f"<Slice of dimension {self.dim}, on inputs of shape {self.shape_hint}>"
+
+    def _chart(self) -> Chart:
+        return self._own_chart
+
+    def _body(self) -> Body:
+        return self._own_body
+
+    def _to_chart(self, rows: Floats) -> Floats:
+        return _nearest(rows - self._offset, self._basis)
+
+    def _from_chart(self, rows: Floats) -> Floats:
+        return self._offset + rows @ self._basis
+
+
+def _as_input(origin: ArrayLike) -> Floats:
+    start = np.atleast_1d(as_floats(origin, "origin"))
+    if start.size == 0:
+        raise ValueError("origin is empty; pass one input")
+    return start
+
+
+def _positive(value: object, name: str, alternative: str = "") -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be None, or {alternative}a positive number; got {value!r}")
+    return float(value)
+
+
+def _orthonormal(rows: Floats) -> Floats:
+    """The rows that Gram-Schmidt gives."""
+    q, r = np.linalg.qr(rows.T)
+    return np.ascontiguousarray((q * np.copysign(1.0, r.diagonal())).T)
+
+
+def _nearest(rows: Floats, basis: Floats) -> Floats:
+    """The least-squares solutions of `y @ basis = rows`, whatever the lengths of the basis vectors."""
+    scales = np.abs(basis).max(axis=1)
+    return np.asarray(rows @ np.linalg.pinv(basis / scales[:, None]) / scales)
+
+
+def _square(edges: Floats, extent: float) -> tuple[float, Floats]:
+    """The half-width of a square about a simplex's centroid, and the map from its coordinates to multiples of `edges`.
+
+    `edges` leave the first corner, in Gram-Schmidt coordinates, so they form a lower triangle.
+    """
+    edges = np.tril(edges)
+    corners = np.vstack([np.zeros(len(edges)), edges])
+    half_width = extent * float(np.abs(corners - corners.mean(axis=0)).max())
+    if edges.diagonal().all() and 0 < half_width < math.inf:
+        # A triangle with no zero on its diagonal is invertible however it was rounded, so the flat stays whole.
+        inverse = np.linalg.inv(edges.T).T
+        if np.isfinite(inverse).all():
+            return half_width, np.tril(inverse)
+    raise ValueError('the points are too nearly in line to fit a square to them in floats; use extent="hull"')
