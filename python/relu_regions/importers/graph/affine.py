@@ -1,0 +1,173 @@
+"""Arithmetic, matrix products, sums and batch normalisation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from relu_regions._numbers import as_array, exact_floats
+from relu_regions._validation import zeros
+from relu_regions.errors import UnsupportedModel
+from relu_regions.importers.graph.builder import ZERO, Operand, References, Tensor, builder_of, constant
+from relu_regions.importers.graph.movement import reduced_last, stack
+from relu_regions.stages import Convolution, Dense, Floats
+
+_PRODUCT = "a product of two activations is not piecewise affine"
+
+
+def add(a: Operand, b: Operand) -> Tensor:
+    return _signed_sum(a, b, 1.0)
+
+
+def subtract(a: Operand, b: Operand) -> Tensor:
+    return _signed_sum(a, b, -1.0)
+
+
+def negate(x: Tensor) -> Tensor:
+    return multiply(x, -1.0)
+
+
+def multiply(a: Operand, b: Operand) -> Tensor:
+    if not isinstance(a, Tensor):
+        return multiply(_tensor(b), a)
+    if isinstance(b, Tensor):
+        for factor in a, b:
+            a.builder.references(factor)  # A smooth factor, as in x * sigmoid(x), is the better one to name.
+        raise UnsupportedModel(_PRODUCT)
+    return _scale_and_shift(a, exact_floats(b, "the factor"), zeros(1)[0])
+
+
+def divide(a: Operand, b: Operand) -> Tensor:
+    """`a` times the reciprocal of `b`, which is rounded once."""
+    divisor = exact_floats(constant(b, "the divisor"), "the divisor")
+    with np.errstate(divide="ignore", over="ignore"):
+        return multiply(a, exact_floats(1 / divisor, "the reciprocal of the divisor"))
+
+
+def linear(x: Tensor, weight: Operand, bias: Operand | None = None) -> Tensor:
+    """`x @ weight.T + bias`, with `weight` shaped (out, in)."""
+    if isinstance(weight, Tensor):
+        raise UnsupportedModel(_PRODUCT)
+    matrix = as_array(weight, "the weight")
+    if matrix.ndim != 2 or x.shape[-1:] != matrix.shape[1:]:
+        raise ValueError(f"a weight of shape {matrix.shape}, as (out, in), does not fit an input of shape {x.shape}")
+    outputs, inputs = matrix.shape
+    offset = zeros(outputs) if bias is None else bias
+    if not isinstance(offset, np.ndarray) or offset.shape != (outputs,):
+        return add(linear(x, matrix), offset)
+    if x.size == inputs:
+        return x.builder.emit(Dense(x.builder.value_of(x), matrix, offset), (*x.shape[:-1], outputs))
+    rows = x.builder.references(x).reshape(1, -1, inputs)
+    return apply_to_windows(x, rows, matrix, offset).transpose().reshape((*x.shape[:-1], outputs))
+
+
+def matmul(a: Operand, b: Operand) -> Tensor:
+    """`a @ b`, as in numpy."""
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
+        raise UnsupportedModel(_PRODUCT)
+    left, right = (x if isinstance(x, Tensor) else as_array(x, "the weight") for x in (a, b))
+    if left.ndim == 0 or right.ndim == 0:
+        raise ValueError("a matrix product cannot take a scalar")
+    if right.ndim == 1:
+        return matmul(left, right[:, None])[..., 0]
+    if left.ndim == 1:
+        return matmul(left[None], right)[..., 0, :]
+    if isinstance(right, Tensor):
+        product = matmul(right.transpose(_last_two_swapped(right.ndim)), left.transpose(_last_two_swapped(left.ndim)))
+        return product.transpose(_last_two_swapped(product.ndim))
+    x, (inputs, outputs) = _tensor(left), right.shape[-2:]
+    batch = np.broadcast_shapes(x.shape[:-2], right.shape[:-2])
+    x = x.broadcast_to((*batch, *x.shape[-2:]))
+    if math.prod(right.shape[:-2]) == 1 or x.shape[-1] != inputs:
+        return linear(x, right[(0,) * (right.ndim - 2)].T)
+    # One group of channels for each matrix in the batch.
+    weight = np.broadcast_to(right, (*batch, inputs, outputs)).swapaxes(-1, -2).reshape(-1, inputs)
+    rows = x.builder.references(x).reshape(-1, *x.shape[-2:])
+    product = apply_to_windows(x, rows, weight, zeros(len(weight))).reshape((*batch, outputs, -1))
+    return product.transpose(_last_two_swapped(product.ndim))
+
+
+def apply_to_windows(x: Tensor, windows: References, weight: Floats, bias: Floats) -> Tensor:
+    """A convolution stage on `windows`, shaped (groups, positions, taps). The result is (channels, positions)."""
+    source, units = x.builder.windows_of(windows, windows == ZERO)
+    return x.builder.emit(Convolution(source, weight, bias, units), (len(weight), -1))
+
+
+def reduce_sum(x: Tensor, axes: Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    return x.builder.weighted_sums(reduced_last(x, axes, keepdims), 1.0)
+
+
+def reduce_mean(x: Tensor, axes: Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    refs = reduced_last(x, axes, keepdims)
+    return x.builder.weighted_sums(refs, 1 / refs.shape[-1])
+
+
+def add_at(x: Operand, positions: ArrayLike, addends: Operand) -> Tensor:
+    """`x`, with each of `addends` added to the flat entry that `positions` names. A position may repeat."""
+    builder = builder_of(x, addends)
+    base = builder.references(x)
+    rows = np.concatenate([np.arange(base.size), np.ravel(positions)])
+    refs = np.concatenate([base.ravel(), builder.references(addends).ravel()])
+    order = np.argsort(rows, kind="stable")
+    return builder.scattered_sums(rows[order], refs[order], np.ones(len(refs)), np.zeros(base.shape))
+
+
+def batch_norm(
+    x: Tensor, mean: Operand, variance: Operand, scale: Operand | None, shift: Operand | None, epsilon: float
+) -> Tensor:
+    """Normalisation of axis 1 by stored statistics, as one factor and one offset in float64 for each channel."""
+
+    def per_channel(values: Operand, what: str) -> Floats:
+        floats = exact_floats(constant(values, what), what)
+        return floats.reshape(floats.shape + (1,) * (x.ndim - 1 - floats.ndim))
+
+    spread = per_channel(variance, "the variance") + epsilon
+    if not (spread > 0).all():
+        raise ValueError("its variance plus epsilon is not positive")
+    factor = per_channel(1.0 if scale is None else scale, "the scale") / np.sqrt(spread)
+    offset = per_channel(0.0 if shift is None else shift, "the shift") - per_channel(mean, "the mean") * factor
+    return _scale_and_shift(x, factor, offset)
+
+
+def _signed_sum(a: Operand, b: Operand, sign: float) -> Tensor:
+    if not isinstance(a, Tensor):
+        return _scale_and_shift(_tensor(b), np.array(sign), exact_floats(a, "the constant"))
+    if not isinstance(b, Tensor):
+        return _scale_and_shift(a, np.array(1.0), sign * exact_floats(b, "the constant"))
+    return a.builder.weighted_sums(a.builder.references(stack([a, b], -1)), [1.0, sign])
+
+
+def _scale_and_shift(x: Tensor, factor: Floats, offset: Floats) -> Tensor:
+    refs, factor, offset = np.broadcast_arrays(x.builder.references(x), factor, offset)
+    if (factor == 1).all():
+        if not offset.any():
+            return Tensor(x.builder, refs)
+        if (biased := _as_bias(Tensor(x.builder, refs), offset)) is not None:
+            return biased
+    return x.builder.weighted_sums(refs[..., None], factor[..., None], offset)
+
+
+def _as_bias(x: Tensor, offset: Floats) -> Tensor | None:
+    """`x + offset` with no further stage, if `x` is a layer that has no bias and the offset can be one."""
+    value = x.builder.whole_value(x.refs)
+    stage = x.builder.stages[value - 1] if value else None
+    if not isinstance(stage, Dense | Convolution) or stage.bias.any():
+        return None
+    by_channel = offset.reshape(len(stage.bias), -1)
+    if (by_channel != by_channel[:, :1]).any():
+        return None
+    return x.builder.emit(replace(stage, bias=by_channel[:, 0]), x.shape)
+
+
+def _last_two_swapped(axes: int) -> list[int]:
+    return [*range(axes - 2), axes - 1, axes - 2]
+
+
+def _tensor(operand: Operand) -> Tensor:
+    if not isinstance(operand, Tensor):
+        raise TypeError("an operation needs an operand that depends on the input")
+    return operand

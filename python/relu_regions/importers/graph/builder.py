@@ -1,0 +1,191 @@
+"""Tensors of references, and the list of stages that they refer to.
+
+A reference is an integer. Zero is the constant 0, a negative one is another constant, and the positive ones number
+the units of all values in order. So moving entries about costs no stage until something needs them as one value.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from relu_regions._numbers import as_shape, exact_floats
+from relu_regions._validation import check_size, checked_stage
+from relu_regions._wiring import pruned
+from relu_regions.errors import UnsupportedModel
+from relu_regions.network import Network, assembled
+from relu_regions.stages import ABSENT, Floats, Indices, Sparse, Stage, Term
+
+References = NDArray[np.int64]
+ZERO = 0
+
+
+class Tensor:
+    """An array whose entries are units of the network being built, or constants. It is never changed in place.
+
+    `left_off` names a smooth function that the model applied to these entries. Such a tensor can only be rearranged
+    or finished.
+    """
+
+    __slots__ = ("builder", "left_off", "refs")
+
+    def __init__(self, builder: Builder, refs: References, left_off: str | None = None) -> None:
+        self.builder = builder
+        self.refs = refs
+        self.left_off = left_off
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.refs.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.refs.ndim
+
+    @property
+    def size(self) -> int:
+        return self.refs.size
+
+    def reshape(self, shape: int | Sequence[int]) -> Tensor:
+        return self._moved(self.refs.reshape(shape))
+
+    def transpose(self, axes: Sequence[int] | None = None) -> Tensor:
+        return self._moved(self.refs.transpose(axes))
+
+    def broadcast_to(self, shape: Sequence[int]) -> Tensor:
+        return self._moved(np.broadcast_to(self.refs, shape))
+
+    def __getitem__(self, index: Any) -> Tensor:
+        return self._moved(np.asarray(self.refs[index]))
+
+    def _moved(self, refs: References) -> Tensor:
+        return Tensor(self.builder, refs, self.left_off)
+
+
+Operand: TypeAlias = Tensor | ArrayLike
+
+
+class Builder:
+    """Collects the stages of one network. `input` is the tensor to start from."""
+
+    def __init__(self, input_shape: Sequence[int]) -> None:
+        self.input_shape = as_shape(input_shape, "input_shape")
+        size = math.prod(self.input_shape)
+        check_size(size, "the input")
+        self.stages: list[Stage] = []
+        self.sizes = [size]
+        self.firsts = [1, 1 + size]
+        """The reference to each value's first unit, and then the first that is unused."""
+        self.constants = np.zeros(1)
+        """Reference `-k` is `constants[k]`."""
+        self.input = Tensor(self, self._units(0).reshape(self.input_shape))
+
+    def finish(self, output: Tensor) -> Network:
+        """The network that computes `output`, less a leading axis of size one and the stages that it does not need."""
+        value = self.value_of(Tensor(self, output.refs))
+        if value == 0:
+            value = self._gather(output.refs)
+        stages, sizes = pruned(self.stages, self.sizes, [value])
+        shape = output.shape[1:] if output.shape[:1] == (1,) else output.shape
+        return assembled(self.input_shape, stages, shape or (1,), sizes)
+
+    def emit(self, stage: Stage, shape: Sequence[int]) -> Tensor:
+        """Add a stage, and return its units in the given shape."""
+        checked, size = checked_stage(stage, self.sizes, "the layer")
+        self.stages.append(checked)
+        self.sizes.append(size)
+        self.firsts.append(self.firsts[-1] + size)
+        return Tensor(self, self._units(len(self.stages)).reshape(shape))
+
+    def references(self, operand: Operand) -> References:
+        """The references of a constant, or of a tensor that a stage is about to read."""
+        if isinstance(operand, Tensor):
+            if operand.left_off is not None:
+                raise UnsupportedModel(
+                    f"it reads the result of {operand.left_off}, which is not piecewise affine and can be left off "
+                    "only at the end of a model; use a gate such as ReLU there"
+                )
+            return operand.refs
+        values = exact_floats(operand, "a constant", allow_infinite=True)
+        distinct, positions = np.unique(values, return_inverse=True)
+        refs = np.where(values == 0, ZERO, -len(self.constants) - positions.reshape(values.shape))
+        self.constants = np.concatenate([self.constants, distinct])
+        return refs
+
+    def constants_in(self, refs: References) -> Floats:
+        """The constant that each reference stands for, and zero for a unit."""
+        return self.constants[np.maximum(-refs, 0)]
+
+    def whole_value(self, refs: References) -> int | None:
+        """The value whose units are exactly `refs`, in order, if there is one."""
+        if refs.size == 0:
+            raise ValueError("it reads a tensor with no entries")
+        value = bisect_right(self.firsts, refs.item(0)) - 1
+        return value if value >= 0 and refs.tobytes() == self._units(value).tobytes() else None
+
+    def value_of(self, x: Tensor) -> int:
+        """A value whose units are the entries of `x`, in order."""
+        refs = self.references(x)
+        value = self.whole_value(refs)
+        return self._gather(refs) if value is None else value
+
+    def windows_of(self, refs: References, absent: NDArray[np.bool_]) -> tuple[int, Indices]:
+        """One value that holds every entry that is not absent, and each entry's unit in it."""
+        present = refs[~absent]
+        if present.size == 0:
+            raise ValueError("it reads nothing but padding")
+        value = bisect_right(self.firsts, present.min()) - 1
+        if value >= 0 and present.max() < self.firsts[value + 1]:
+            units = refs - self.firsts[value]
+        else:
+            distinct = np.unique(present)
+            value, units = self._gather(distinct), np.searchsorted(distinct, refs)
+        return value, np.where(absent, ABSENT, units).astype(np.int32)
+
+    def weighted_sums(self, refs: References, weights: ArrayLike, bias: ArrayLike = 0.0) -> Tensor:
+        """`(refs * weights).sum(-1) + bias`, as one sparse stage."""
+        rows = np.repeat(np.arange(math.prod(refs.shape[:-1])), refs.shape[-1])
+        return self.scattered_sums(
+            rows, refs.ravel(), np.broadcast_to(weights, refs.shape).ravel(), np.broadcast_to(bias, refs.shape[:-1])
+        )
+
+    def scattered_sums(self, rows: References, refs: References, weights: Floats, bias: Floats) -> Tensor:
+        """`bias`, with `weights[k]` times `refs[k]` added to its flat entry `rows[k]`. Rows are in rising order."""
+        is_constant = refs < 0
+        if is_constant.any():  # They become units first, since a product or sum of constants could round.
+            distinct, positions = np.unique(refs[is_constant], return_inverse=True)
+            refs = refs.copy()
+            refs[is_constant] = self._units(self._gather(distinct))[positions]
+        values = np.searchsorted(self.firsts, refs, side="right") - 1
+        terms = []
+        for value in np.unique(values[values >= 0]).tolist():
+            chosen = values == value
+            starts = np.searchsorted(rows[chosen], np.arange(bias.size + 1)).astype(np.int32)
+            terms.append(Term(value, starts, (refs[chosen] - self.firsts[value]).astype(np.int32), weights[chosen]))
+        return self.emit(Sparse(tuple(terms), bias.ravel()), bias.shape)
+
+    def _gather(self, refs: References) -> int:
+        self.weighted_sums(np.maximum(refs, ZERO).reshape(-1, 1), 1.0, self.constants_in(refs).ravel())
+        return len(self.stages)
+
+    def _units(self, value: int) -> References:
+        return np.arange(self.firsts[value], self.firsts[value + 1], dtype=np.int64)
+
+
+def builder_of(*operands: Operand) -> Builder:
+    for operand in operands:
+        if isinstance(operand, Tensor):
+            return operand.builder
+    raise TypeError("an operation needs an operand that depends on the input")
+
+
+def constant(operand: Operand | None, what: str) -> Any:
+    """`operand`, which must not depend on the input."""
+    if isinstance(operand, Tensor):
+        raise UnsupportedModel(f"{what} depends on the input, so the result is not piecewise affine")
+    return operand

@@ -1,0 +1,100 @@
+"""The piecewise-affine units, and the smooth functions that may end a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from relu_regions._numbers import exact_floats
+from relu_regions._validation import zeros
+from relu_regions.importers.graph.affine import negate, subtract
+from relu_regions.importers.graph.builder import Builder, Operand, References, Tensor, builder_of, constant
+from relu_regions.importers.graph.movement import reduced_last, stack
+from relu_regions.stages import Clamp, Hinge, Max, Step
+
+
+def relu(x: Tensor) -> Tensor:
+    return x.builder.emit(Hinge(x.builder.value_of(x), zeros(x.size)), x.shape)
+
+
+def leaky_relu(x: Tensor, slope: Operand) -> Tensor:
+    """A leaky ReLU or PReLU. `slope` broadcasts to `x`."""
+    slopes = np.broadcast_to(constant(slope, "the slope"), x.shape).ravel()
+    return x.builder.emit(Hinge(x.builder.value_of(x), slopes), x.shape)
+
+
+def absolute(x: Tensor) -> Tensor:
+    return leaky_relu(x, -1.0)
+
+
+def step(x: Tensor) -> Tensor:
+    """1 where `x >= 0`, else 0."""
+    return x.builder.emit(Step(x.builder.value_of(x)), x.shape)
+
+
+def greater_equal(a: Operand, b: Operand) -> Tensor:
+    return step(subtract(a, b))
+
+
+def greater(a: Operand, b: Operand) -> Tensor:
+    return subtract(1.0, greater_equal(b, a))
+
+
+def clamp(x: Operand, lower: Operand | None = None, upper: Operand | None = None) -> Tensor:
+    """`minimum(maximum(x, lower), upper)`, as one gate if the bounds are constant. None is no bound."""
+    if not isinstance(x, Tensor) or isinstance(lower, Tensor) or isinstance(upper, Tensor):
+        if not isinstance(x, Tensor) and not isinstance(lower, Tensor):
+            return minimum(x if lower is None else np.maximum(x, lower), np.inf if upper is None else upper)
+        raised = maximum(x, -np.inf if lower is None else lower)
+        return raised if upper is None else minimum(raised, upper)
+    low = exact_floats(-np.inf if lower is None else lower, "the lower bound", allow_infinite=True)
+    high = exact_floats(np.inf if upper is None else upper, "the upper bound", allow_infinite=True)
+    x = x.broadcast_to(np.broadcast_shapes(x.shape, low.shape, high.shape))
+    if (high == np.inf).all():
+        if (low == -np.inf).all():
+            return x
+        if not low.any():
+            return relu(x)
+    low, high = (np.broadcast_to(bound, x.shape).ravel() for bound in (np.minimum(low, high), high))
+    return x.builder.emit(Clamp(x.builder.value_of(x), low, high), x.shape)
+
+
+def maximum(*operands: Operand) -> Tensor:
+    """The largest of the operands, entry by entry, as one gate. A tensor against a constant is a clamp."""
+    if (pair := _tensor_and_constant(operands)) is not None:
+        return clamp(pair[0], lower=pair[1])
+    return reduce_max(stack(operands, -1), [-1])
+
+
+def minimum(*operands: Operand) -> Tensor:
+    if (pair := _tensor_and_constant(operands)) is not None:
+        return clamp(pair[0], upper=pair[1])
+    builder = builder_of(*operands)
+    return reduce_min(stack([Tensor(builder, builder.references(x)) for x in operands], -1), [-1])
+
+
+def reduce_max(x: Tensor, axes: Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    return largest(x.builder, reduced_last(x, axes, keepdims))
+
+
+def reduce_min(x: Tensor, axes: Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    return negate(reduce_max(negate(x), axes, keepdims))
+
+
+def largest(builder: Builder, candidates: References) -> Tensor:
+    """One gate for each row along the last axis. A candidate that is the constant -inf is absent."""
+    rows = candidates.reshape(-1, candidates.shape[-1])
+    source, windows = builder.windows_of(rows, builder.constants_in(rows) == -np.inf)
+    return builder.emit(Max(source, windows), candidates.shape[:-1])
+
+
+def smooth(x: Tensor, name: str) -> Tensor:
+    """Leave off a softmax, log-softmax, sigmoid or tanh. `name`, with its place, is quoted if a stage reads it."""
+    return Tensor(x.builder, x.refs, x.left_off or name)
+
+
+def _tensor_and_constant(operands: Sequence[Operand]) -> tuple[Tensor, Operand] | None:
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    constants = [x for x in operands if not isinstance(x, Tensor)]
+    return (tensors[0], constants[0]) if len(tensors) == len(constants) == 1 else None
