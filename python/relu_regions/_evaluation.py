@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from relu_regions.stages import Clamp, Convolution, Dense, Floats, Hinge, Indices, Max, Sparse, Stage, Step, Term
 
 
-def evaluate(stage: Stage, values: Sequence[Floats] | Mapping[int, Floats]) -> Floats:
+class Values(Protocol):
+    """The values so far, by number."""
+
+    def __getitem__(self, value: int, /) -> Floats: ...
+
+
+def evaluate(stage: Stage, values: Values) -> Floats:
     """The value that `stage` produces. Every value is shaped (points, units)."""
     if isinstance(stage, Sparse):
         total = np.tile(stage.bias, (len(values[0]), 1))

@@ -14,6 +14,6 @@ def require(module: str, extra: str) -> ModuleType:
         if error.name is None or not f"{module}.".startswith(f"{error.name}."):
             raise  # The module is there, and one of its own dependencies is not.
         raise ModuleNotFoundError(
-            f'this needs {module}, which is not installed; in the relu-regions source folder run pip install ".[{extra}]"',
+            f'{module} is not installed; in the relu-regions source folder, run pip install ".[{extra}]"',
             name=error.name,
         ) from error

@@ -15,6 +15,7 @@ from relu_regions.stages import (
     Convolution,
     Dense,
     Floats,
+    Gate,
     Hinge,
     Indices,
     Max,
@@ -67,7 +68,10 @@ def checked_stage(stage: Stage, sizes: Sequence[int], what: str) -> tuple[Stage,
     if not isinstance(stage, Stage):
         raise TypeError(f"{what} is not one of relu_regions.stages; for (weight, bias) pairs use Network.from_layers")
     source = _checked_source(stage.source, sizes, what)
-    inputs = sizes[source]
+    return _checked_on_source(stage, source, sizes[source], what)
+
+
+def _checked_on_source(stage: Dense | Convolution | Gate, source: int, inputs: int, what: str) -> tuple[Stage, int]:
     match stage:
         case Dense():
             weight, bias = _weight_and_bias(stage, what)

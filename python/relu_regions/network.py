@@ -86,10 +86,12 @@ class Network:
 
     @property
     def input_size(self) -> int:
+        """The number of inputs."""
         return self.sizes[0]
 
     @property
     def output_size(self) -> int:
+        """The number of outputs."""
         return self.sizes[-1]
 
     @property

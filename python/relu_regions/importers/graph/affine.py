@@ -20,18 +20,22 @@ _PRODUCT = "a product of two activations is not piecewise affine"
 
 
 def add(a: Operand, b: Operand) -> Tensor:
+    """`a + b`."""
     return _signed_sum(a, b, 1.0)
 
 
 def subtract(a: Operand, b: Operand) -> Tensor:
+    """`a - b`."""
     return _signed_sum(a, b, -1.0)
 
 
 def negate(x: Tensor) -> Tensor:
+    """`-x`."""
     return multiply(x, -1.0)
 
 
 def multiply(a: Operand, b: Operand) -> Tensor:
+    """`a * b`, of which one must be constant."""
     if not isinstance(a, Tensor):
         return multiply(_tensor(b), a)
     if isinstance(b, Tensor):
@@ -98,10 +102,12 @@ def apply_to_windows(x: Tensor, windows: References, weight: Floats, bias: Float
 
 
 def reduce_sum(x: Tensor, axes: Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """The sum over `axes`, or over all."""
     return x.builder.weighted_sums(reduced_last(x, axes, keepdims), 1.0)
 
 
 def reduce_mean(x: Tensor, axes: Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """The mean over `axes`, or over all. Its weight is rounded once."""
     refs = reduced_last(x, axes, keepdims)
     return x.builder.weighted_sums(refs, 1 / refs.shape[-1])
 
@@ -116,7 +122,7 @@ def add_at(x: Operand, positions: ArrayLike, addends: Operand) -> Tensor:
     return builder.scattered_sums(rows[order], refs[order], np.ones(len(refs)), np.zeros(base.shape))
 
 
-def batch_norm(
+def batch_norm(  # noqa: PLR0917
     x: Tensor, mean: Operand, variance: Operand, scale: Operand | None, shift: Operand | None, epsilon: float
 ) -> Tensor:
     """Normalisation of axis 1 by stored statistics, as one factor and one offset in float64 for each channel."""

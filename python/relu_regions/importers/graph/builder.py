@@ -41,23 +41,29 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return self.refs.shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return self.refs.ndim
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         return self.refs.size
 
     def reshape(self, shape: int | Sequence[int]) -> Tensor:
+        """The same entries in row-major order."""
         return self._moved(self.refs.reshape(shape))
 
     def transpose(self, axes: Sequence[int] | None = None) -> Tensor:
+        """The axes permuted, or reversed."""
         return self._moved(self.refs.transpose(axes))
 
     def broadcast_to(self, shape: Sequence[int]) -> Tensor:
+        """The entries repeated to fill `shape`."""
         return self._moved(np.broadcast_to(self.refs, shape))
 
     def __getitem__(self, index: Any) -> Tensor:
@@ -178,6 +184,7 @@ class Builder:
 
 
 def builder_of(*operands: Operand) -> Builder:
+    """The builder of the operands that depend on the input."""
     for operand in operands:
         if isinstance(operand, Tensor):
             return operand.builder

@@ -15,6 +15,7 @@ from relu_regions.stages import Clamp, Hinge, Max, Step
 
 
 def relu(x: Tensor) -> Tensor:
+    """`max(x, 0)`."""
     return x.builder.emit(Hinge(x.builder.value_of(x), zeros(x.size)), x.shape)
 
 
@@ -25,6 +26,7 @@ def leaky_relu(x: Tensor, slope: Operand) -> Tensor:
 
 
 def absolute(x: Tensor) -> Tensor:
+    """`|x|`, a hinge of slope -1."""
     return leaky_relu(x, -1.0)
 
 
@@ -34,10 +36,12 @@ def step(x: Tensor) -> Tensor:
 
 
 def greater_equal(a: Operand, b: Operand) -> Tensor:
+    """1 where `a >= b`, else 0."""
     return step(subtract(a, b))
 
 
 def greater(a: Operand, b: Operand) -> Tensor:
+    """1 where `a > b`, else 0. Its gate is the step of `b - a`."""
     return subtract(1.0, greater_equal(b, a))
 
 
@@ -68,6 +72,7 @@ def maximum(*operands: Operand) -> Tensor:
 
 
 def minimum(*operands: Operand) -> Tensor:
+    """The smallest of the operands, entry by entry."""
     if (pair := _tensor_and_constant(operands)) is not None:
         return clamp(pair[0], upper=pair[1])
     builder = builder_of(*operands)
@@ -75,10 +80,12 @@ def minimum(*operands: Operand) -> Tensor:
 
 
 def reduce_max(x: Tensor, axes: Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """The largest over `axes`, or over all. States number the candidates in row-major order."""
     return largest(x.builder, reduced_last(x, axes, keepdims))
 
 
 def reduce_min(x: Tensor, axes: Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """The smallest over `axes`, as the largest of the negated entries."""
     return negate(reduce_max(negate(x), axes, keepdims))
 
 

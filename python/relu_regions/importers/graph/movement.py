@@ -20,6 +20,7 @@ def rearrange(move: Callable[..., ArrayLike], *operands: Operand) -> Tensor:
 
 
 def concatenate(operands: Sequence[Operand], axis: int) -> Tensor:
+    """The operands joined along an existing axis."""
     return rearrange(lambda *refs: np.concatenate(refs, axis), *operands)
 
 

@@ -76,10 +76,11 @@ def max_pool(
     ceil_mode: bool = False,
 ) -> Tensor:
     """Strides default to 1, as everywhere here."""
-    return _largest(x, _sliding(x, kernel, strides, pads, dilations, ceil_mode))
+    return _largest(x, _sliding(x, kernel, strides, pads, dilations, ceil_mode=ceil_mode))
 
 
 def adaptive_max_pool(x: Tensor, output_size: Sequence[int]) -> Tensor:
+    """The largest entry of each window of `adaptive_average_pool`."""
     return _largest(x, _adaptive(x, output_size))
 
 
@@ -95,11 +96,12 @@ def average_pool(
     divisor: int | None = None,
 ) -> Tensor:
     """The overhang that `ceil_mode` adds beyond the padding never counts towards the divisor."""
-    tables = _sliding(x, kernel, strides, pads, dilations, ceil_mode)
+    tables = _sliding(x, kernel, strides, pads, dilations, ceil_mode=ceil_mode)
     return _average(x, tables, divisor or _counts(x, tables, pads if count_include_pad else None))
 
 
 def adaptive_average_pool(x: Tensor, output_size: Sequence[int]) -> Tensor:
+    """Output i of n, on an axis of length L, averages positions floor(i L / n) up to ceil((i + 1) L / n)."""
     tables = _adaptive(x, output_size)
     return _average(x, tables, _counts(x, tables, None))
 
@@ -174,7 +176,7 @@ def _axes(
 
 
 def _sliding(
-    x: Tensor, kernel: Sequence[int], strides: Sizes, pads: Pads, dilations: Sizes, ceil_mode: bool = False
+    x: Tensor, kernel: Sequence[int], strides: Sizes, pads: Pads, dilations: Sizes, *, ceil_mode: bool = False
 ) -> list[Table]:
     tables = []
     for length, size, stride, (before, after), dilation in _axes(x, kernel, strides, pads, dilations):

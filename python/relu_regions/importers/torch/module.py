@@ -1,0 +1,156 @@
+"""Reading a `torch.nn.Module` as in evaluation mode, and leaving it as it was."""
+
+from __future__ import annotations
+
+import math
+import pickle
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from relu_regions._validation import check_size
+from relu_regions.errors import TooLarge, UnsupportedModel
+from relu_regions.importers.torch.memory import address
+from relu_regions.importers.torch.places import place
+from relu_regions.importers.torch.shapes import Shape, candidates
+from relu_regions.importers.torch.tracer import Tracer, tensors_in
+from relu_regions.network import Network
+
+_WRAPPERS = (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)
+
+# Guards the training flags of the model being read, and the globals that torch's modes and compiler stance use.
+_READING = threading.RLock()
+
+
+class _DoesNotRunError(Exception):
+    """The model itself failed on an input shape."""
+
+
+def read(model: Any, *, input_shape: Shape | None = None, shape_hint: Shape | None = None) -> Network:
+    """The network that a module computes on one input. Without `input_shape`, the module or the hint must give it."""
+    while type(model) in _WRAPPERS and not model._forward_hooks and not model._forward_pre_hooks:
+        model = model.module
+    modules = list(model.modules())
+    own_tensors = _own_tensors(modules)
+    shapes = candidates(modules, shape_hint) if input_shape is None else iter([input_shape])
+    failures: list[str] = []
+    with _READING, _eager_inference(own_tensors[0].device), np.errstate(all="ignore"):
+        for shape, batch in _with_and_without_batch(shapes):
+            try:
+                return _read_at(modules, own_tensors, shape, batch, is_guess=input_shape is None)
+            except _DoesNotRunError as error:
+                failures.append(f"on an input of shape {shape}, {error}")
+    if input_shape is not None:
+        raise ValueError(f"the model does not run: {failures[0]}; check its layers and input_shape (no batch axis)")
+    raise UnsupportedModel(
+        "the shape of the model's input is not known; pass it with no batch axis, as in input_shape=(1, 28, 28)"
+        + (f", or mend the model's layers: {failures[0]}" if failures else "")
+    )
+
+
+def _with_and_without_batch(shapes: Iterator[Shape]) -> Iterator[tuple[Shape, Shape]]:
+    tried = []
+    for shape in shapes:
+        if shape not in tried:
+            tried.append(shape)
+            yield shape, (1,)
+    yield from ((shape, ()) for shape in tried)
+
+
+def _read_at(
+    modules: Sequence[torch.nn.Module], own_tensors: list[torch.Tensor], shape: Shape, batch: Shape, *, is_guess: bool
+) -> Network:
+    tracer, output = _trace(modules, _probe_input(batch + shape, own_tensors[0], phase=0.0), shape)
+    if is_guess and output.ndim > 1 and len(output) != 1:
+        raise _DoesNotRunError(f"it gives a batch of {len(output)} outputs")
+    network = tracer.finish(output)
+    if not tracer.constants <= set(map(address, own_tensors)):
+        # A tensor made during the run may have come from the input unseen, as by a custom kernel or another thread.
+        # If it is a true constant, another input gives the same network, bit for bit.
+        tracer, output = _trace(modules, _probe_input(batch + shape, own_tensors[0], phase=2.0), shape)
+        if pickle.dumps(tracer.finish(output)) != pickle.dumps(network):
+            raise UnsupportedModel(
+                "the model uses a tensor that changes from run to run and is not computed by torch operations on its "
+                "input; remove the random numbers, custom kernel or thread that makes it"
+            )
+    return network
+
+
+def _trace(modules: Sequence[torch.nn.Module], x: torch.Tensor, shape: Shape) -> tuple[Tracer, torch.Tensor]:
+    tracer = Tracer(modules[0], x, shape)
+    with _evaluation_mode(modules):
+        try:
+            outputs = tensors_in([tracer.run(x)])
+        except (UnsupportedModel, TooLarge, MemoryError):
+            raise
+        except Exception as error:
+            if error is tracer.failure:
+                raise
+            where = place(modules[0], reversed(list(traceback.walk_tb(error.__traceback__))))
+            last_line = str(error).strip().rpartition("\n")[2]
+            raise _DoesNotRunError(f"{where} raises {type(error).__name__}: {last_line}") from error
+    if len(outputs) != 1:
+        raise UnsupportedModel(f"the model returns {len(outputs)} tensors; wrap it in a module that returns one")
+    return tracer, outputs[0]
+
+
+def _own_tensors(modules: Sequence[torch.nn.Module]) -> list[torch.Tensor]:
+    """The model's floating-point parameters and buffers. The first has the dtype and device for an input."""
+    tensors = tensors_in(list(store.values()) for m in modules for store in (m._parameters, m._buffers))
+    for tensor in tensors:
+        if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta:
+            raise UnsupportedModel("the model has lazy or meta parameters that hold no numbers; load or run it first")
+    tensors = tensors or tensors_in(value for module in modules for value in vars(module).values())
+    return [tensor for tensor in tensors if tensor.is_floating_point()] or [torch.empty(0)]
+
+
+def _probe_input(shape: Shape, like: torch.Tensor, phase: float) -> torch.Tensor:
+    """Irregular numbers of both signs, drawn from no random stream."""
+    size = math.prod(shape)
+    check_size(size, "the input")
+    numbers = np.sin(np.arange(1.0, size + 1) ** 2 + phase)
+    return torch.from_numpy(numbers.reshape(shape)).to(like.device, like.dtype)
+
+
+def _eager_inference(device: torch.device) -> ExitStack:
+    """No gradients, compiler, fusion or autocast."""
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode())
+        stack.enter_context(torch.jit.optimized_execution(False))
+        if "torch._dynamo" in sys.modules:
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        if torch.is_autocast_enabled(device.type):
+            stack.enter_context(torch.autocast(device.type, enabled=False))
+        return stack.pop_all()
+
+
+@contextmanager
+def _evaluation_mode(modules: Sequence[torch.nn.Module]) -> Iterator[None]:
+    """Clear the training flags, and afterwards restore them and every attribute that the run replaced.
+
+    `model.eval()` is not called, since some modules change their weights in it.
+    """
+    stores = [store for m in modules for store in (vars(m), m._parameters, m._buffers) if isinstance(store, dict)]
+    saved = [store.copy() for store in stores]
+    # TorchScript keeps the flag outside the instance's dictionary.
+    indirect = [module for module in modules if "training" not in vars(module) and getattr(module, "training", False)]
+    try:
+        for module in modules:
+            if "training" in vars(module):
+                vars(module)["training"] = False
+        for module in indirect:
+            module.training = False
+        yield
+    finally:
+        for module in indirect:
+            module.training = True
+        for store, contents in zip(stores, saved, strict=True):
+            if len(store) != len(contents):
+                store.clear()
+            store.update(contents)

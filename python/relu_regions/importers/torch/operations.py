@@ -1,0 +1,276 @@
+"""What each ATen operator means on symbolic tensors.
+
+A handler takes the operator's arguments, with the defaults of its schema. A tensor that depends on the input arrives
+as a `graph.Tensor` and any other as an array. In-place and `out=` forms share the handler of the plain form. Views
+need none, nor do operators that torch defines in terms of others.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from relu_regions.errors import UnsupportedModel
+from relu_regions.importers import graph
+from relu_regions.importers.graph import Operand, Tensor
+from relu_regions.importers.graph.builder import References, constant
+
+Handler = Callable[..., Tensor]
+
+SMOOTH = frozenset({"softmax", "_softmax", "log_softmax", "_log_softmax", "sigmoid", "log_sigmoid", "tanh"})
+"""Left off at the end of a model."""
+
+AFTER_SMOOTH = frozenset({"log", "exp"})
+"""Left off along with one of `SMOOTH`, as in `log(softmax(x))`."""
+
+SHAPE_ONLY = frozenset(
+    {"empty_like", "full_like", "ones_like", "zeros_like"}
+    | {"new_empty", "new_empty_strided", "new_full", "new_ones", "new_zeros"}
+)
+"""They take a tensor and do not read its entries."""
+
+
+def _scaled(x: Any, factor: float) -> Any:
+    if factor == 1:
+        return x
+    return graph.multiply(x, factor) if isinstance(x, Tensor) else np.multiply(x, factor, dtype=np.float64)
+
+
+def _add(a: Operand, b: Operand, alpha: float = 1) -> Tensor:
+    return graph.add(a, _scaled(b, alpha))
+
+
+def _sub(a: Operand, b: Operand, alpha: float = 1) -> Tensor:
+    return graph.subtract(a, _scaled(b, alpha))
+
+
+def _div(a: Operand, b: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    if rounding_mode is not None:
+        raise UnsupportedModel("a division that rounds is not supported")
+    return graph.divide(a, b)
+
+
+def _addmm(offset: Operand, a: Operand, b: Operand, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    product = graph.matmul(a, b) if isinstance(a, Tensor) or isinstance(b, Tensor) else np.matmul(a, b)
+    return graph.add(_scaled(product, alpha), _scaled(offset, beta))
+
+
+def _linear(x: Operand, weight: Any, bias: Operand | None = None) -> Tensor:
+    if isinstance(x, Tensor) and weight.ndim == 2:
+        return graph.linear(x, weight, bias)
+    return _addmm(0.0 if bias is None else bias, x, weight.transpose())
+
+
+def _index_add(x: Any, dim: int, index: Operand, source: Operand, *, alpha: float = 1) -> Tensor:
+    positions = np.take(np.arange(x.size).reshape(x.shape), constant(index, "the index"), axis=dim)
+    return graph.add_at(x, positions, _scaled(source, alpha))
+
+
+def _reduction(reduce: Handler) -> Handler:
+    def handler(x: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False, **_dtype: object) -> Tensor:
+        if x.ndim == 0:
+            return x
+        return reduce(x, [dim] if isinstance(dim, int) else dim or None, keepdim)
+
+    return handler
+
+
+def _batch_norm(x: Operand, weight: Operand | None, bias: Operand | None, *statistics: Any, trains: bool) -> Tensor:
+    """`statistics` is the mean, the variance, the training flag if the operator `trains`, momentum and epsilon."""
+    mean, variance, *options = statistics
+    if (trains and options[0]) or not isinstance(x, Tensor):
+        raise UnsupportedModel(
+            "normalising by the statistics of the data is not piecewise affine; keep running statistics, "
+            "and call model.eval() before tracing or exporting"
+        )
+    return graph.batch_norm(x, mean, variance, weight, bias, epsilon=options[2 if trains else 1])
+
+
+def _per_axis(values: int | Sequence[int], axes: int) -> list[int]:
+    listed = [values] if isinstance(values, int) else list(values)
+    return listed * axes if len(listed) == 1 else listed
+
+
+def _geometry(axes: int, stride: Sequence[int], padding: int | Sequence[int], dilation: Any = 1) -> dict[str, Any]:
+    pads = [(width, width) for width in _per_axis(padding, axes)]
+    return {"strides": _per_axis(stride, axes), "pads": pads, "dilations": _per_axis(dilation, axes)}
+
+
+def _convolution(x: Any, weight: Operand, bias: Operand | None, *options: Any) -> Tensor:
+    stride, padding, dilation, transposed, output_padding, groups = options[:6]
+    if not isinstance(x, Tensor):
+        raise UnsupportedModel("a convolution whose kernel or bias depends on the input is not supported")
+    geometry = _geometry(x.ndim - 2, stride, padding, dilation)
+    if transposed:
+        extra = _per_axis(output_padding, x.ndim - 2)
+        return graph.transposed_convolution(x, weight, bias, groups=groups, output_padding=extra, **geometry)
+    return graph.convolution(x, weight, bias, groups=groups, **geometry)
+
+
+def _pooled(pool: Handler, x: Tensor, sizes: list[int], **options: Any) -> Tensor:
+    """Torch's pooling takes tensors with or without a batch axis."""
+    leading, space = x.shape[: -len(sizes)], x.shape[-len(sizes) :]
+    result = pool(x.reshape((1, -1, *space)), sizes, **options)
+    return result.reshape(leading + result.shape[2:])
+
+
+def _max_pool(axes: int, x: Tensor, kernel: Sequence[int], *options: Any) -> Tensor:
+    stride, padding, dilation, ceil_mode = options + ((), 0, 1, False)[len(options) :]
+    geometry = _geometry(axes, stride or kernel, padding, dilation)
+    return _pooled(graph.max_pool, x, _per_axis(kernel, axes), ceil_mode=ceil_mode, **geometry)
+
+
+def _avg_pool(axes: int, x: Tensor, kernel: Sequence[int], *options: Any) -> Tensor:
+    stride, padding, ceil_mode, count_include_pad, divisor = options + ((), 0, False, True, None)[len(options) :]
+    return _pooled(
+        graph.average_pool,
+        x,
+        _per_axis(kernel, axes),
+        ceil_mode=ceil_mode,
+        count_include_pad=count_include_pad,
+        divisor=divisor,
+        **_geometry(axes, stride or kernel, padding),
+    )
+
+
+def _adaptive(pool: Handler, axes: int, x: Tensor, output_size: Sequence[int]) -> Tensor:
+    return _pooled(pool, x, _per_axis(output_size, axes))
+
+
+def _rrelu(x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, _: object = None) -> Tensor:
+    if training:
+        raise UnsupportedModel("it is random; pass training=self.training")
+    return graph.leaky_relu(x, (lower + upper) / 2)
+
+
+def _threshold(x: Tensor, threshold: float, value: float) -> Tensor:
+    if value != threshold:
+        raise UnsupportedModel("a threshold that jumps is not supported; give a value equal to the threshold")
+    return graph.clamp(x, threshold)
+
+
+def _heaviside(x: Operand, at_zero: Operand) -> Tensor:
+    values = np.unique(constant(at_zero, "its value at zero")).tolist()
+    if values not in ([0], [1]):
+        raise UnsupportedModel("a step must be 0 or 1 at zero")
+    return graph.greater_equal(x, 0.0) if values[0] else graph.greater(x, 0.0)
+
+
+def _where(condition: Operand, a: Operand, b: Operand) -> Tensor:
+    if not isinstance(condition, Tensor):
+        return graph.rearrange(partial(np.where, condition), a, b)
+    if isinstance(a, Tensor) or isinstance(b, Tensor):
+        raise UnsupportedModel(
+            "choosing activations by the data is not supported; use relu, leaky_relu, clamp or maximum"
+        )
+    return graph.add(graph.multiply(condition, a), graph.multiply(graph.subtract(1.0, condition), b))
+
+
+def _overwritten(target: Any, source: Operand, _non_blocking: bool = False) -> Tensor:
+    return graph.rearrange(lambda _, refs: np.broadcast_to(refs, target.shape), target, source)
+
+
+def _index_put(x: Any, indices: Sequence[Any], values: Operand, accumulate: bool = False) -> Tensor:
+    if accumulate:
+        raise UnsupportedModel("accumulate=True is not supported; use index_add")
+    return _moved("index_put", (0, 2), x, indices, values)
+
+
+def _moved(name: str, data: tuple[int, ...], *args: Any, **options: Any) -> Tensor:
+    """Run an operator that only moves entries on their references. `data` are the arguments that hold entries."""
+    listed = isinstance(args[0], list | tuple)
+    positions = [position for position in data if position < len(args)]
+
+    def move(*refs: References) -> Any:
+        tensors = [torch.from_numpy(np.array(part, dtype=np.float64)) for part in refs]
+        arguments = [None if position in positions else _as_torch(value) for position, value in enumerate(args)]
+        for position, tensor in zip(positions, tensors, strict=False):
+            arguments[position] = tensor.item() if isinstance(args[position], int | float) else tensor
+        if listed:
+            arguments[0] = tensors
+        return getattr(torch.ops.aten, name)(*arguments, **options).numpy()
+
+    return graph.rearrange(move, *(args[0] if listed else [args[position] for position in positions]))
+
+
+def _as_torch(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        raise UnsupportedModel("an index or mask that depends on the input is not supported")
+    if isinstance(value, list | tuple):
+        return [_as_torch(item) for item in value]
+    return torch.tensor(value, device="cpu") if isinstance(value, np.ndarray) else value
+
+
+_MOVE_FIRST_ARGUMENT = (
+    *("cat", "stack", "index", "_unsafe_index", "index_select", "gather", "take", "flip", "roll", "rot90", "repeat"),
+    *("tril", "triu", "im2col", "pixel_shuffle", "pixel_unshuffle", "channel_shuffle"),
+    *(f"{kind}{axes}d" for kind in ("reflection_pad", "replication_pad") for axes in (1, 2, 3)),
+    *(f"{kind}{axes}d" for kind in ("upsample_nearest", "_upsample_nearest_exact") for axes in (1, 2, 3)),
+)
+
+MOVES: dict[str, Handler] = {
+    **{name: partial(_moved, name, (0,)) for name in _MOVE_FIRST_ARGUMENT},
+    **{name: partial(_moved, name, (0, 1)) for name in ("slice_scatter", "select_scatter")},
+    **{name: partial(_moved, name, (0, 2)) for name in ("constant_pad_nd", "masked_fill")},
+    **{name: lambda x, **_: x for name in ("clone", "_to_copy")},
+    "_unsafe_view": Tensor.reshape,
+    "index_put": _index_put,
+    "copy": _overwritten,
+    "fill": _overwritten,
+    "zero": lambda x: _overwritten(x, 0.0),
+}
+
+COMPARISONS: dict[str, Handler] = {
+    "ge": graph.greater_equal,
+    "gt": graph.greater,
+    "le": lambda a, b: graph.greater_equal(b, a),
+    "lt": lambda a, b: graph.greater(b, a),
+}
+
+HANDLERS: dict[str, Handler] = {
+    **MOVES,
+    **COMPARISONS,
+    "add": _add,
+    "sub": _sub,
+    "rsub": lambda a, b, alpha=1: _sub(b, a, alpha),
+    "neg": graph.negate,
+    "mul": graph.multiply,
+    "div": _div,
+    "linear": _linear,
+    **dict.fromkeys(("matmul", "mm", "bmm", "mv", "dot"), graph.matmul),
+    **dict.fromkeys(("addmm", "addmv", "baddbmm"), _addmm),
+    "index_add": _index_add,
+    "sum": _reduction(graph.reduce_sum),
+    "mean": _reduction(graph.reduce_mean),
+    **dict.fromkeys(("batch_norm", "native_batch_norm", "cudnn_batch_norm"), partial(_batch_norm, trains=True)),
+    "_native_batch_norm_legit_no_training": partial(_batch_norm, trains=False),
+    **dict.fromkeys(("convolution", "_convolution"), _convolution),
+    **{f"avg_pool{axes}d": partial(_avg_pool, axes) for axes in (2, 3)},
+    **{f"_adaptive_avg_pool{axes}d": partial(_adaptive, graph.adaptive_average_pool, axes) for axes in (2, 3)},
+    **{f"max_pool{axes}d{form}": partial(_max_pool, axes) for axes in (1, 2, 3) for form in ("", "_with_indices")},
+    **{f"adaptive_max_pool{axes}d": partial(_adaptive, graph.adaptive_max_pool, axes) for axes in (2, 3)},
+    "relu": graph.relu,
+    "leaky_relu": lambda x, slope=0.01: graph.leaky_relu(x, slope),
+    "_prelu_kernel": graph.leaky_relu,
+    "rrelu": _rrelu,
+    "abs": graph.absolute,
+    "threshold": _threshold,
+    "hardtanh": lambda x, lower=-1, upper=1: graph.clamp(x, lower, upper),
+    "hardsigmoid": lambda x: graph.divide(graph.add(graph.clamp(x, -3.0, 3.0), 3.0), 6.0),
+    "softshrink": lambda x, width=0.5: graph.subtract(x, graph.clamp(x, -width, width)),
+    **dict.fromkeys(("clamp", "clamp_min"), graph.clamp),
+    "clamp_max": lambda x, upper: graph.clamp(x, -math.inf, upper),
+    **dict.fromkeys(("maximum", "fmax"), graph.maximum),
+    **dict.fromkeys(("minimum", "fmin"), graph.minimum),
+    **dict.fromkeys(("amax", "max.default", "max.dim"), _reduction(graph.reduce_max)),
+    **dict.fromkeys(("amin", "min.default", "min.dim"), _reduction(graph.reduce_min)),
+    "heaviside": _heaviside,
+    "sign": lambda x: graph.subtract(graph.step(x), graph.step(graph.negate(x))),
+    "where.self": _where,
+}
+"""By `name` or `name.overload`. Where an operator has several results, the handler gives the first."""

@@ -1,0 +1,27 @@
+"""Where in a model something happened, found from the call stack only when a message needs it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+import torch
+
+_LIBRARIES = tuple(f"{folder}{os.sep}" for folder in (Path(torch.__file__).parent, Path(__file__).parents[2]))
+
+
+def place(model: torch.nn.Module, frames: Iterable[tuple[FrameType, int]]) -> str:
+    """The innermost module among `frames`, which run outwards, and the user's line within it if there is one."""
+    line = ""
+    for frame, number in frames:
+        if not line and not frame.f_code.co_filename.startswith(_LIBRARIES):
+            line = f" at {Path(frame.f_code.co_filename).name}:{number}"
+        module = frame.f_locals.get("self") if "self" in frame.f_code.co_varnames else None
+        if isinstance(module, torch.nn.Module):
+            if isinstance(stated := vars(module).get("current_place"), str):
+                return stated
+            name = next((name for name, candidate in model.named_modules() if candidate is module), "")
+            return f"layer '{name}' ({type(module).__name__}){line}" if name else f"{type(module).__name__}{line}"
+    return type(model).__name__
