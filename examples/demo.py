@@ -1,0 +1,29 @@
+"""Counts the regions of a trained MNIST network and of a sawtooth, beside their bounds and a sampled count."""
+
+import time
+from pathlib import Path
+
+import relu_regions as rr
+
+SAMPLES = 100_000
+
+
+def show(title: str, model: object, domain: rr.Box) -> None:
+    """Prints one network's counts and bounds."""
+    start = time.perf_counter()
+    report = rr.check_bounds(model, domain)
+    seconds = time.perf_counter() - start
+    sampled = rr.count_regions_sampled(model, domain, samples=SAMPLES, seed=0)
+    print(f"{title}\n{report}")
+    print(f"Counted in {seconds:.2f} s. {SAMPLES:,} random inputs find {sampled:,} of these regions.\n")
+
+
+def main() -> None:
+    """Runs the demo."""
+    classifier = Path(__file__).with_name("mnist-8-8.npz")
+    show("A 784-8-8-10 MNIST classifier, on every image with pixels in [0, 1]", classifier, rr.Box(0, 1))
+    show("The sawtooth of depth 20, on [0, 1]", rr.constructions.sawtooth(20), rr.Box(0, 1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Trains the 784-8-8-10 network that the demo counts, and writes it to mnist-8-8.npz beside this file."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from relu_regions.studies.mnist import load_mnist
+from relu_regions.studies.training import accuracy, mlp, train
+
+
+def main() -> None:
+    """Trains, reports the accuracy and saves."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mnist", type=Path, help="a folder of IDX files (default: download them)")
+    parser.add_argument("--output", type=Path, default=Path(__file__).with_name("mnist-8-8.npz"))
+    arguments = parser.parse_args()
+
+    training, test = load_mnist(arguments.mnist)
+    model = mlp([784, 8, 8, 10], seed=0)
+    train(model, training.images, training.labels, epochs=20, batch_size=64, seed=0, progress=True)
+    print(f"test accuracy {accuracy(model, test.images, test.labels):.2%}")
+
+    arrays: dict[str, Any] = {}
+    for index, layer in enumerate(layer for layer in model if isinstance(layer, nn.Linear)):
+        arrays[f"W{index}"], arrays[f"b{index}"] = layer.weight.detach().numpy(), layer.bias.detach().numpy()
+    np.savez_compressed(arguments.output, **arrays)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Experiments built on the public interface, with the data and the training loop that they share."""
