@@ -1,0 +1,28 @@
+import importlib
+import re
+
+import pytest
+
+pytest.register_assert_rewrite("engines", "reference")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=int, default=2, help="how many seeds each randomised test runs")
+    parser.addoption("--first-seed", type=int, default=0, help="the first of those seeds")
+    parser.addoption("--require-cdd", action="store_true", help="fail, rather than skip, if pycddlib is missing")
+
+
+def pytest_generate_tests(metafunc):
+    """Runs each test that takes `seed`, and does not choose its own, once for each seed."""
+    chosen = any(
+        "seed" in re.findall(r"\w+", str(mark.args[0])) for mark in metafunc.definition.iter_markers("parametrize")
+    )
+    if "seed" in metafunc.fixturenames and not chosen:
+        first = metafunc.config.getoption("--first-seed")
+        metafunc.parametrize("seed", range(first, first + metafunc.config.getoption("--seeds")), ids="seed{}".format)
+
+
+@pytest.fixture
+def cdd(request):
+    load = importlib.import_module if request.config.getoption("--require-cdd") else pytest.importorskip
+    return load("cdd.gmp")

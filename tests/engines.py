@@ -1,0 +1,39 @@
+"""Counts by every route that the core has."""
+
+from itertools import product
+
+import numpy as np
+from relu_regions.counting import search
+
+import reference
+from relu_regions import _core
+
+MOST_VERTEX_DIMENSIONS = 7
+
+
+def assert_count(network, domain, expected):
+    """Every cell type, instruction set and number of threads gives `expected`."""
+    counts = {}
+    for cells, instructions, threads in product(
+        ["auto", "vertex", "simplex", "hull"], _core.instruction_sets(), [1, 2]
+    ):
+        try:
+            result = search(network, domain, cells=cells, instructions=instructions, threads=threads)
+        except _core.CellNotApplicable:
+            if cells != "vertex" or is_small_and_bounded(network, domain):
+                raise
+        else:
+            counts[cells, instructions, threads] = result.regions
+    wrong = {route: count for route, count in counts.items() if count != expected}
+    assert not wrong, f"{len(wrong)} of {len(counts)} routes differ from {expected}: {wrong}"
+
+
+def assert_matches_reference(network, domain):
+    assert_count(network, domain, len(reference.patterns(network, domain.chart(network.input_shape))))
+
+
+def is_small_and_bounded(network, domain):
+    if domain is None:
+        return False
+    chart = domain.chart(network.input_shape)
+    return 0 < len(chart.lower) <= MOST_VERTEX_DIMENSIONS and np.isfinite([chart.lower, chart.upper]).all()
