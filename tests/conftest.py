@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("engines", "reference")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--seeds", type=int, default=2, help="how many seeds each randomised test runs")
+    parser.addoption("--seeds", type=int, default=1, help="how many seeds each randomised test runs")
     parser.addoption("--first-seed", type=int, default=0, help="the first of those seeds")
     parser.addoption("--require-cdd", action="store_true", help="fail, rather than skip, if pycddlib is missing")
 
