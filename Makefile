@@ -1,0 +1,118 @@
+# Every target sets up what it needs in $(VENV), without root. docs/contributing.md describes them.
+
+PYTHON ?= python3
+VENV ?= .venv
+PYTEST_ARGS ?=
+
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+STAMPS := $(VENV)/stamps
+TORCH := torch==2.13.0
+JOBS := $(shell getconf _NPROCESSORS_ONLN)
+
+CPP_FILES := $(shell find cpp -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
+CORE_INPUTS := pyproject.toml CMakeLists.txt $(CPP_FILES)
+
+# The release build is shared by the editable install, the wheel and clang-tidy, so the core compiles once.
+RELEASE := --no-build-isolation --config-settings=build-dir=build/release
+
+# Holds only the required dependencies and pytest, and no editable install that would shadow another build.
+BARE := $(CURDIR)/build/bare
+SANITIZED_TESTS ?= tests/test_exact.py tests/test_gates.py tests/test_closed_forms.py tests/test_stopping.py \
+	tests/test_sampled.py tests/test_bad_input.py
+THREADED_TESTS ?= tests/test_threads.py tests/test_stopping.py
+
+# CMake and Ninja come from the environment.
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: demo test install cdd lint lint-python lint-cpp format asan tsan check-wheel dist clean
+
+demo: install
+	$(BIN)/python examples/demo.py
+
+test: $(STAMPS)/test install
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+install: $(STAMPS)/core
+
+# Needs the headers of cddlib and GMP.
+cdd: $(STAMPS)/core
+	$(PIP) install $(RELEASE) --editable '.[cdd]'
+
+lint: lint-python lint-cpp
+
+lint-python: $(STAMPS)/lint $(STAMPS)/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# A file that is compiled once for each instruction set is analysed once.
+lint-cpp: $(STAMPS)/lint
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	mkdir -p build/tidy
+	$(BIN)/python -c 'import json, sys; json.dump([*{c["file"]: c for c in json.load(sys.stdin)}.values()], sys.stdout)' \
+		< build/release/compile_commands.json > build/tidy/compile_commands.json
+	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/tidy
+
+format: $(STAMPS)/lint
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CPP_FILES)
+
+asan: SANITIZE := address,undefined
+asan: TESTS := $(SANITIZED_TESTS)
+tsan: SANITIZE := thread
+tsan: TESTS := $(THREADED_TESTS)
+
+# Python is not instrumented, so the runtime is preloaded, and libstdc++ with it so that exceptions are intercepted.
+# Python leaks by design. GCC's runtimes need address randomisation off on recent kernels.
+asan tsan: $(STAMPS)/build $(BARE)/stamp
+	$(PIP) install --no-deps --no-build-isolation --upgrade --target build/$@/site \
+		--config-settings=build-dir=build/$@/cmake --config-settings=install.strip=false \
+		--config-settings=cmake.define.RR_SANITIZE=$(SANITIZE) .
+	setarch -R env PYTHONPATH=$(CURDIR)/build/$@/site OPENBLAS_NUM_THREADS=1 \
+		LD_PRELOAD="$$($(CXX) -print-file-name=lib$@.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1 \
+		$(BARE)/bin/python -m pytest --capture=sys $(TESTS) $(PYTEST_ARGS)
+
+check-wheel: $(STAMPS)/build $(BARE)/stamp
+	rm -rf build/wheel
+	$(PIP) wheel --no-deps $(RELEASE) --wheel-dir build/wheel .
+	$(BARE)/bin/python -m pip --disable-pip-version-check --quiet install --force-reinstall --no-deps build/wheel/*.whl
+	cd / && $(BARE)/bin/python -I $(CURDIR)/.ci/check_installed.py
+
+dist: $(STAMPS)/build
+	$(PIP) install build
+	$(BIN)/python -m build
+
+clean:
+	rm -rf build dist $(STAMPS)
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; set PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+
+$(STAMPS)/build: pyproject.toml | $(BIN)/python
+	mkdir -p $(STAMPS)
+	$(BIN)/python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["build-system"]["requires"], sep="\n")' \
+		< pyproject.toml > $(STAMPS)/build-requirements.txt
+	$(PIP) install cmake ninja --requirement $(STAMPS)/build-requirements.txt
+	touch $@
+
+$(STAMPS)/core: $(STAMPS)/build $(CORE_INPUTS)
+	@echo "Compiling the core; the first build takes a few minutes."
+	$(PIP) install $(RELEASE) --editable .
+	touch $@
+
+$(STAMPS)/test: pyproject.toml | $(STAMPS)/core
+	$(PIP) install $(RELEASE) --editable '.[test]' $(TORCH)
+	touch $@
+
+$(STAMPS)/lint: pyproject.toml | $(STAMPS)/core
+	$(PIP) install $(RELEASE) --editable '.[lint]'
+	touch $@
+
+$(BARE)/stamp:
+	$(PYTHON) -m venv $(BARE)
+	$(BARE)/bin/python -m pip --disable-pip-version-check --quiet install numpy tqdm pytest
+	touch $@
