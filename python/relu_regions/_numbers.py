@@ -45,7 +45,7 @@ def exact_parts(values: object, what: str, *, allow_infinite: bool = False) -> l
     else:
         floats = array.astype(np.float64, order="C")
     floats.setflags(write=False)
-    if np.count_nonzero(np.isfinite(floats)) != floats.size:
+    if np.count_nonzero(np.isfinite(array if array.itemsize == 4 else floats)) != floats.size:  # Half the bytes.
         bad = np.isnan(floats) if allow_infinite else ~np.isfinite(floats)
         if bad.any():
             position = tuple(np.argwhere(bad)[0].tolist())

@@ -108,7 +108,7 @@ def _weight_and_bias(stage: Dense | Convolution, what: str) -> tuple[Floats, Flo
     return exact_floats(stage.weight, f"{what}: the weight"), exact_floats(stage.bias, f"{what}: the bias")
 
 
-def _checked_source(source: int, sizes: Sequence[int], what: str) -> int:
+def _checked_source(source: object, sizes: Sequence[int], what: str) -> int:
     if not isinstance(source, int | np.integer) or not 0 <= source < len(sizes):
         raise ValueError(f"{what} reads value {source!r}; a source must be an earlier value, 0 to {len(sizes) - 1}")
     return int(source)

@@ -77,7 +77,7 @@ Operand: TypeAlias = Tensor | ArrayLike
 
 
 class Builder:
-    """Collects the stages of one network. `input` is the tensor to start from."""
+    """Collects the stages of one network."""
 
     def __init__(self, input_shape: Sequence[int]) -> None:
         self.input_shape = as_shape(input_shape, "input_shape")
@@ -89,7 +89,11 @@ class Builder:
         """The reference to each value's first unit, and then the first that is unused."""
         self.constants = np.zeros(1)
         """Reference `-k` is `constants[k]`."""
-        self.input = Tensor(self, self._units(0).reshape(self.input_shape))
+
+    @property
+    def input(self) -> Tensor:
+        """The tensor to start from. It is not stored, since the cycle would keep every weight until a collection."""
+        return Tensor(self, self._units(0).reshape(self.input_shape))
 
     def finish(self, output: Tensor) -> Network:
         """The network that computes `output`, less a leading axis of size one and the stages that it does not need."""

@@ -153,12 +153,12 @@ def _gather(x: Tensor, tables: list[Table], padding: int) -> References:
     check_size(math.prod(x.shape[:2]) * math.prod(table.size for table in tables), "the list of its windows")
     axes = len(tables)
     padded = np.pad(x.builder.references(x), [(0, 0)] * 2 + [(0, 1)] * axes, constant_values=padding)
-    index = []
+    index: list[slice | Table] = [slice(None)] * 2
     for axis, (table, length) in enumerate(zip(tables, x.shape[2:], strict=True)):
         shape = [1] * 2 * axes
         shape[axis], shape[axes + axis] = table.shape
         index.append(np.where((table >= 0) & (table < length), table, length).reshape(shape))
-    windows = padded[(slice(None), slice(None), *index)]
+    windows: References = padded[tuple(index)]
     return windows.reshape(*windows.shape[: 2 + axes], -1)
 
 

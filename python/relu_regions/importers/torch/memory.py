@@ -7,9 +7,11 @@ come out right with no rule of its own.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from relu_regions._numbers import as_array
 from relu_regions.errors import UnsupportedModel
@@ -20,7 +22,8 @@ from relu_regions.importers.graph.builder import Builder, References, Tensor
 class Shadow:
     """One storage. `refusal` says why it cannot be read, which matters only if the output comes to depend on it."""
 
-    owner: torch.Tensor  # Held so that the address is not used again.
+    storage: torch.UntypedStorage  # Held so that the address is not used again.
+    dtype: torch.dtype
     refs: References
     left_off: str | None = None
     refusal: str | None = None
@@ -29,6 +32,14 @@ class Shadow:
 def address(tensor: torch.Tensor) -> int:
     """What identifies the tensor's storage. It is zero if there is none."""
     return tensor.untyped_storage().data_ptr() if tensor.layout is torch.strided else 0
+
+
+def snapshot(tensor: torch.Tensor) -> NDArray[Any]:
+    """A copy of a constant that may be uninitialised. NaN becomes infinity, which is refused only where it is used."""
+    copy = as_array(tensor, "a constant").copy()
+    if copy.dtype.kind == "f":
+        copy[np.isnan(copy)] = np.inf
+    return copy
 
 
 class Memory:
@@ -40,7 +51,7 @@ class Memory:
 
     def read(self, tensor: torch.Tensor, shadow: Shadow) -> Tensor:
         """The entries of a tensor that lies in `shadow`."""
-        if tensor.dtype is not shadow.owner.dtype:
+        if tensor.dtype is not shadow.dtype:
             raise UnsupportedModel("it reads the bits of an activation as another dtype")
         return Tensor(self.builder, _view(shadow.refs, tensor), shadow.left_off)
 
@@ -51,7 +62,7 @@ class Memory:
         if not key:
             return
         if value.size == length and tensor.is_contiguous():
-            self.shadows[key] = Shadow(tensor, value.refs.ravel(), value.left_off)
+            self.shadows[key] = Shadow(storage, tensor.dtype, value.refs.ravel(), value.left_off)
             return
         earlier = self.shadows.get(key)
         if earlier is not None:
@@ -59,16 +70,16 @@ class Memory:
         elif value.size == length:
             refs = np.zeros(length, dtype=np.int64)
         else:
-            # The rest may be uninitialised. An infinity, unlike a NaN, is refused only if a stage reads it.
-            rest = as_array(tensor.as_strided((length,), (1,), 0), "a constant")
-            refs = self.builder.references(np.where(np.isnan(rest), np.inf, rest))
+            refs = self.builder.references(snapshot(tensor.as_strided((length,), (1,), 0)))
         _view(refs, tensor)[...] = value.refs
-        self.shadows[key] = Shadow(tensor, refs, value.left_off or (earlier.left_off if earlier else None))
+        self.shadows[key] = Shadow(
+            storage, tensor.dtype, refs, value.left_off or (earlier.left_off if earlier else None)
+        )
 
     def refuse(self, tensor: torch.Tensor, refusal: str) -> None:
         """Record that the storage of `tensor` holds something that a network cannot express."""
         if key := address(tensor):
-            self.shadows[key] = Shadow(tensor, np.zeros(0, dtype=np.int64), refusal=refusal)
+            self.shadows[key] = Shadow(tensor.untyped_storage(), tensor.dtype, np.zeros(0, np.int64), refusal=refusal)
 
 
 def _view(refs: References, tensor: torch.Tensor) -> References:

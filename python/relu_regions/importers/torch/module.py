@@ -67,9 +67,9 @@ def _read_at(
     modules: Sequence[torch.nn.Module], own_tensors: list[torch.Tensor], shape: Shape, batch: Shape, *, is_guess: bool
 ) -> Network:
     tracer, output = _trace(modules, _probe_input(batch + shape, own_tensors[0], phase=0.0), shape)
+    network = tracer.finish(output)
     if is_guess and output.ndim > 1 and len(output) != 1:
         raise _DoesNotRunError(f"it gives a batch of {len(output)} outputs")
-    network = tracer.finish(output)
     if not tracer.constants <= set(map(address, own_tensors)):
         # A tensor made during the run may have come from the input unseen, as by a custom kernel or another thread.
         # If it is a true constant, another input gives the same network, bit for bit.
@@ -122,7 +122,7 @@ def _eager_inference(device: torch.device) -> ExitStack:
     """No gradients, compiler, fusion or autocast."""
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode())
-        stack.enter_context(torch.jit.optimized_execution(False))
+        stack.enter_context(torch.jit.optimized_execution(False))  # type: ignore[attr-defined]
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         if torch.is_autocast_enabled(device.type):
@@ -136,7 +136,8 @@ def _evaluation_mode(modules: Sequence[torch.nn.Module]) -> Iterator[None]:
 
     `model.eval()` is not called, since some modules change their weights in it.
     """
-    stores = [store for m in modules for store in (vars(m), m._parameters, m._buffers) if isinstance(store, dict)]
+    holders: list[object] = [store for m in modules for store in (vars(m), m._parameters, m._buffers)]
+    stores = [store for store in holders if isinstance(store, dict)]  # TorchScript's are not.
     saved = [store.copy() for store in stores]
     # TorchScript keeps the flag outside the instance's dictionary.
     indirect = [module for module in modules if "training" not in vars(module) and getattr(module, "training", False)]
@@ -151,6 +152,6 @@ def _evaluation_mode(modules: Sequence[torch.nn.Module]) -> Iterator[None]:
         for module in indirect:
             module.training = True
         for store, contents in zip(stores, saved, strict=True):
-            if len(store) != len(contents):
+            if store.keys() != contents.keys():
                 store.clear()
             store.update(contents)

@@ -172,6 +172,8 @@ def _where(condition: Operand, a: Operand, b: Operand) -> Tensor:
 
 
 def _overwritten(target: Any, source: Operand, _non_blocking: bool = False) -> Tensor:
+    if isinstance(source, Tensor):
+        return source.broadcast_to(target.shape)
     return graph.rearrange(lambda _, refs: np.broadcast_to(refs, target.shape), target, source)
 
 

@@ -39,8 +39,11 @@ class Probe:
     def __getitem__(self, value: int) -> Floats:
         return self.numbers[None, self.builder.firsts[value] : self.builder.firsts[value + 1]]
 
-    def agrees(self, reading: Tensor, result: torch.Tensor) -> bool:
-        """Whether `reading` gives `result` to within rounding. From here on its units take torch's numbers."""
+    def agrees(self, reading: Tensor, result: torch.Tensor, folded: Floats | None = None) -> bool:
+        """Whether `reading` gives `result` to within rounding. From here on its units take torch's numbers.
+
+        `folded` are terms of torch's sum that may have cancelled when the reading made one constant of several.
+        """
         if reading.shape != result.shape:
             return False
         if reading.left_off is not None:
@@ -58,7 +61,8 @@ class Probe:
         error = ours - theirs
         agrees = error.dot(error) <= (_SLACK * self.epsilon) ** 2 * theirs.dot(theirs) < math.inf
         if not agrees:  # Cancellation or overflow, most often. Entries that overflowed say nothing.
-            agrees = _largest(error) <= self._tolerance(first_new, _largest(ours), result.device)
+            magnitude = _largest(ours) + (0.0 if folded is None else _largest(folded))
+            agrees = _largest(error) <= self._tolerance(first_new, magnitude, result.device)
         self.numbers[units] = theirs
         self.numbers[0] = 0.0
         return bool(agrees)
@@ -71,7 +75,7 @@ class Probe:
             self.numbers[firsts[index + 1] : firsts[index + 2]] = evaluate(stages[index], self)[0]
         self.evaluated = len(stages)
 
-    def _tolerance(self, first_new: int, largest_result: float, device: torch.device) -> float:
+    def _tolerance(self, first_new: int, magnitude: float, device: torch.device) -> float:
         """A bound on torch's rounding in the new stages, from the sizes of their terms before any cancel."""
         epsilon = max(self.epsilon, _float32_product_epsilon(device) if torch.float32 in self.dtypes else 0.0)
         tiny = max(torch.finfo(dtype).tiny for dtype in self.dtypes)
@@ -87,7 +91,7 @@ class Probe:
             relative = epsilon * (_SLACK + math.sqrt(terms)) + terms * min(epsilon, _FLOAT32_EPSILON)
             underflow = tiny * terms * (1 + gain + scale)
             errors[value] = gain * inherited + relative * (gain * scale + offset) + underflow
-        return max(errors.values(), default=0.0) + _SLACK * epsilon * largest_result + tiny
+        return max(errors.values(), default=0.0) + _SLACK * epsilon * magnitude + tiny
 
 
 def _extent(stage: Stage) -> tuple[float, float, int]:

@@ -18,7 +18,7 @@ from relu_regions._numbers import as_array
 from relu_regions.errors import TooLarge, UnsupportedModel
 from relu_regions.importers import graph
 from relu_regions.importers.torch import operations
-from relu_regions.importers.torch.memory import Memory, Shadow, address
+from relu_regions.importers.torch.memory import Memory, Shadow, address, snapshot
 from relu_regions.importers.torch.places import place
 from relu_regions.importers.torch.probe import Probe
 from relu_regions.network import Network
@@ -53,14 +53,15 @@ class Plan:
 
 @cache
 def _plan(operator: OpOverload) -> Plan:
-    full_name, _, overload = operator.name().removeprefix("aten::").partition(".")
+    qualified_name: str = operator.name()  # type: ignore[no-untyped-call]
+    full_name, _, overload = qualified_name.removeprefix("aten::").partition(".")
     name = full_name.removesuffix("_")
     arguments = enumerate(operator._schema.arguments)
     handlers = operations.HANDLERS
     return Plan(
         name,
         handlers.get(f"{name}.{overload or 'default'}", handlers.get(name)),
-        is_composite=torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), _COMPOSITE),
+        is_composite=torch._C._dispatch_has_kernel_for_dispatch_key(qualified_name, _COMPOSITE),
         is_view=operator.is_view or torch.Tag.inplace_view in operator.tags,
         is_random=torch.Tag.nondeterministic_seeded in operator.tags,
         written=tuple((k, a.name) for k, a in arguments if a.alias_info is not None and a.alias_info.is_write),
@@ -153,7 +154,7 @@ class Tracer(TorchDispatchMode):
         if plan.is_composite and (plan.is_random or traced or plan.written) and not (is_known and traced):
             return self._decomposed(func, plan, args, kwargs)
         written = tensors_in([args[k] if k < len(args) else kwargs.get(name) for k, name in plan.written])
-        self.overwritten += [(tensor, tensor.clone()) for tensor in written if not self.shadows_of([tensor])]
+        self.overwritten += [(t.detach(), t.clone()) for t in written if t.numel() and not self.shadows_of([t])]
         if (not traced and not plan.is_random) or plan.name in operations.SHAPE_ONLY:
             return func(*args, **kwargs)
         refusal = next((shadow.refusal for shadow in traced if shadow.refusal is not None), None)
@@ -161,7 +162,9 @@ class Tracer(TorchDispatchMode):
         if refusal is None and traced and is_readable:
             return self._replayed(func, plan, args, kwargs, traced)
         result = func(*_spared(args, plan), **kwargs)
-        refusal = refusal or self._message(plan.name, _RANDOM if plan.is_random else _UNKNOWN)
+        # Attention and recurrent layers are tagged as random for their optional dropout.
+        is_random = plan.is_random and not any(word in plan.name for word in ("attention", "rnn"))
+        refusal = refusal or self._message(plan.name, _RANDOM if is_random else _UNKNOWN)
         return self._refused(func, [result, written], refusal)
 
     def _decomposed(self, func: OpOverload, plan: Plan, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -194,7 +197,8 @@ class Tracer(TorchDispatchMode):
             return self._refused(func, [result], self._message(plan.name, str(error)))
         except (ValueError, TooLarge) as error:
             self.fail(plan.name, str(error), type(error))
-        if not self.probe.agrees(reading, first):
+        shift = operands[2] if "batch_norm" in plan.name else None
+        if not self.probe.agrees(reading, first, folded=shift):
             self.fail(plan.name, "torch's result differs from the operation's definition by more than rounding")
         self.memory.write(first, reading)
         for other in others:
@@ -212,8 +216,7 @@ class Tracer(TorchDispatchMode):
             if (shadow := self.memory.shadows.get(key)) is not None:
                 return self.memory.read(value, shadow)
             self.constants.add(key)
-            array = as_array(value, "a constant")
-            return array.copy() if copy else array
+            return snapshot(value) if copy else as_array(value, "a constant")
         return [self._lifted(item, copy) for item in value] if isinstance(value, list | tuple) else value
 
     def _refused(self, func: OpOverload, outputs: list[Any], refusal: str) -> Any:
@@ -267,7 +270,7 @@ def _keeps_values(name: str, traced: list[Shadow], dtype: torch.dtype) -> bool:
     """Whether a result that is not floating point is still the real number that the reading gives."""
     if name in operations.COMPARISONS:
         return True
-    inputs = {shadow.owner.dtype for shadow in traced}
+    inputs = {shadow.dtype for shadow in traced}
     if name in operations.MOVES and inputs == {torch.bool}:
         return not dtype.is_complex
     return dtype in (torch.int32, torch.int64) and not any(kind.is_floating_point for kind in inputs)
