@@ -330,6 +330,7 @@ def through_raw_memory(x):
         (Function(lambda x: x**2), "pow"),
         (Function(lambda x, attend: attend(x, x, x)[0], nn.MultiheadAttention(4, 2)), "MultiheadAttention"),
         (Function(lambda x: f.scaled_dot_product_attention(x, x, x)), "scaled_dot_product_attention"),
+        (Function(lambda x: f.scaled_dot_product_attention(*[x[None, None]] * 3)[0, 0]), "attention.*not among"),
         (Function(lambda x, lstm: lstm(x)[0], nn.LSTM(4, 4)), r"lstm in layer '1.parts.0' \(LSTM\)"),
         (Function(lambda x: x.long().float()), "integers"),
         (Function(lambda x: ((x > 0) + (x > 1)).float()), "booleans"),

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional as f
 
-from relu_regions.importers import as_network
+from relu_regions import as_network, count_regions_exact
 from relu_regions.nn import Maxout, Step
 from relu_regions.stages import ABSENT
 from torch_models import Function, LeNet, assert_computes, kinds, read_and_compare, resnet18, with_random_statistics
@@ -219,6 +219,11 @@ def test_resnet18():
     network = read_and_compare(model, (3, 64, 64))
     assert (kinds(network).count("Convolution"), network.depth, network.output_shape) == (20, 18, (1000,))
     assert network.hidden_widths is None
+
+
+def test_independent_maxout_units_multiply_their_ranks():
+    torch.manual_seed(0)
+    assert count_regions_exact(nn.Sequential(nn.Linear(4, 6), Maxout(3))) == 3**2
 
 
 def test_maxout_and_step_modules():
