@@ -1,0 +1,89 @@
+cmake_minimum_required(VERSION 3.21...4.0)
+project(relu_regions LANGUAGES CXX)
+
+set(RR_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  message(FATAL_ERROR "The core uses GCC's vector extensions. On Windows, build it with Clang.")
+endif()
+
+find_package(Threads REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+
+function(python_package_path variable package)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c "import ${package}; print(${package}.__path__[0])"
+    OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  set(${variable} "${path}" PARENT_SCOPE)
+endfunction()
+
+python_package_path(pybind11_path pybind11)
+find_package(pybind11 CONFIG REQUIRED HINTS "${pybind11_path}")
+
+# Not cached: pip makes a new build environment each time. Without the package, a system Boost is found.
+python_package_path(boost_path libboost_headers)
+find_path(boost_include boost/unordered/unordered_flat_map.hpp HINTS "${boost_path}/include" NO_CACHE REQUIRED)
+
+add_library(options INTERFACE)
+target_include_directories(options INTERFACE cpp)
+target_include_directories(options SYSTEM INTERFACE "${boost_include}")
+target_link_libraries(options INTERFACE Threads::Threads)
+# Contraction would break the error-free sums of double-double arithmetic; fused operations are written out instead.
+target_compile_options(options INTERFACE -ffp-contract=off -fno-fast-math -fno-math-errno -Wall -Wextra -Wno-psabi)
+if(RR_SANITIZE)
+  target_compile_options(options INTERFACE -O1 -g1 -fsanitize=${RR_SANITIZE} -fno-sanitize-recover=all)
+  target_compile_definitions(options INTERFACE _GLIBCXX_ASSERTIONS)
+  target_link_options(options INTERFACE -fsanitize=${RR_SANITIZE})
+endif()
+
+pybind11_add_module(_core NO_EXTRAS
+  cpp/numeric/elimination.cpp
+  cpp/numeric/exact_lp.cpp
+  cpp/numeric/form.cpp
+  cpp/numeric/integer.cpp
+  cpp/numeric/interruption.cpp
+  cpp/network/exact_maps.cpp
+  cpp/network/network.cpp
+  cpp/network/pattern.cpp
+  cpp/network/span_rule.cpp
+  cpp/network/twins.cpp
+  cpp/cells/domain.cpp
+  cpp/cells/hull.cpp
+  cpp/cells/plan.cpp
+  cpp/search/atlas.cpp
+  cpp/search/engine.cpp
+  cpp/search/engines.cpp
+  cpp/search/locate.cpp
+  cpp/search/search.cpp
+  cpp/search/team.cpp
+  cpp/bindings/locate.cpp
+  cpp/bindings/module.cpp
+  cpp/bindings/network.cpp
+  cpp/bindings/search.cpp)
+target_link_libraries(_core PRIVATE options)
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" RR_IS_X86)
+if(RR_IS_X86)
+  target_compile_definitions(_core PRIVATE RR_HAS_X86_TARGETS)
+  foreach(instructions AVX2 AVX512)
+    add_library(engine_${instructions} OBJECT cpp/search/engine.cpp)
+    target_compile_definitions(engine_${instructions} PRIVATE RR_${instructions})
+    target_link_libraries(engine_${instructions} PRIVATE options)
+    target_link_libraries(_core PRIVATE engine_${instructions})
+  endforeach()
+endif()
+
+install(TARGETS _core LIBRARY DESTINATION relu_regions)

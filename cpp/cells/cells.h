@@ -1,0 +1,105 @@
+// What every way of holding a cell has in common. A cell is an open convex cone in homogeneous coordinates.
+//
+// A type Cells, built from a Workspace, provides:
+//   Cell                            a cheap value that stays valid until the mark before it is released
+//   mark(), release(mark)           storage is a stack
+//   root(sides)                     a cell that holds the domain's part on those sides of the plan's frame
+//   is_root_wall(wall)              whether the root already lies inside that wall
+//   bound(cell, planes, sides)      a cheap filter: proves some planes to be above or below on the whole cell
+//   begin(cell, batch)              prepares to split by up to 64 planes
+//   survey(cell, live)              which planes of the batch are already known not to cut
+//   split(cell, batch, plane, live) the parts on each side that have interior; none if the plane is zero on the cell
+//   count(cell, batch, live)        how many parts the live planes make, if it has a better way than splitting
+//   probe(cell, point)              any point near the cell, to steer guesses
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+#include "cells/plan.h"
+#include "network/restriction.h"
+#include "numeric/bits.h"
+
+RR_TARGET_BEGIN
+
+// One thread's view of a plan.
+struct Workspace {
+  explicit Workspace(const Plan& plan) : plan(plan), restriction(*plan.network, plan.coordinates, plan.walls) {}
+
+  const Plan& plan;
+  Restriction restriction;
+  Arena arena;
+};
+
+// Planes that may cut a cell, by columns: the coefficients, then the margin and the slope of PlaneBounds.
+struct PlaneSet {
+  struct Entry {
+    PlaneId id;
+    double quantum;
+  };
+
+  double* columns = nullptr;
+  Entry* entries = nullptr;
+  int stride = 0;
+  int size = 0;
+
+  RR_INLINE static PlaneSet with_room(Workspace& workspace, int capacity) {
+    const int stride = padded(capacity);
+    const std::size_t doubles = static_cast<std::size_t>(stride) * (workspace.restriction.dimension() + 2);
+    return {workspace.arena.allocate<double>(doubles), workspace.arena.allocate<Entry>(capacity), stride, 0};
+  }
+
+  // Returns false, and leaves it out, if the plane is identically zero.
+  RR_INLINE bool add(Restriction& restriction, PlaneId id) {
+    const PlaneBounds bounds = restriction.load(id, columns + size, stride);
+    if (bounds.is_zero_plane()) return false;
+    column(restriction.dimension())[size] = bounds.margin;
+    column(restriction.dimension() + 1)[size] = bounds.slope;
+    entries[size++] = {id, bounds.quantum};
+    return true;
+  }
+
+  [[nodiscard]] double* column(int k) const { return row_of(columns, k, stride); }
+  [[nodiscard]] Planes planes() const { return {columns, stride, size}; }
+  [[nodiscard]] PlaneBounds bounds(int plane, int dimension) const {
+    return {column(dimension)[plane], column(dimension + 1)[plane], entries[plane].quantum};
+  }
+
+  // A whole number of packs must precede `first`.
+  [[nodiscard]] PlaneSet part(int first, int count) const { return {columns + first, entries + first, stride, count}; }
+};
+
+// One bit for each plane, in words that the filter fills a pack at a time.
+struct SideBits {
+  Mask* above;
+  Mask* unsure;
+
+  RR_INLINE void set(int first, int size, unsigned is_above, unsigned is_below) const {
+    static_assert(std::endian::native == std::endian::little);
+    const unsigned present = size - first >= kLanes ? 0xff : (1U << (size - first)) - 1;
+    reinterpret_cast<std::uint8_t*>(above)[first / kLanes] = static_cast<std::uint8_t>(is_above & present);
+    reinterpret_cast<std::uint8_t*>(unsure)[first / kLanes] = static_cast<std::uint8_t>(~(is_above | is_below) & present);
+  }
+};
+
+// The error of a pack of planes' values at points known to within `point_error`. Infinite or NaN after an overflow.
+RR_INLINE Pack value_error(Pack norm, Pack radius, int dimension, double point_error) {
+  const Pack margin = multiply_add(evaluation_error(dimension), norm, radius);
+  return multiply_add(kInflate, multiply_add(point_error, norm + radius, margin), broadcast(kUnderflow));
+}
+
+// Planes of a batch that do not cut a cell. Those in neither mask are zero on it.
+struct Survey {
+  Mask settled = 0;
+  Mask above = 0;
+  Mask below = 0;
+};
+
+template <class Cell>
+struct Halves {
+  std::optional<Cell> below;
+  std::optional<Cell> above;
+};
+
+RR_TARGET_END

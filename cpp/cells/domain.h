@@ -1,0 +1,40 @@
+// A domain, and the coordinates in which floats see it best.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "network/coordinates.h"
+#include "network/network.h"
+#include "numeric/form.h"
+
+namespace rr {
+
+// The network inputs within the bounds at which no output of `walls`, a network without gates, is negative.
+struct Domain {
+  std::vector<double> lower;
+  std::vector<double> upper;
+  std::shared_ptr<const Network> walls;
+
+  [[nodiscard]] int size() const { return static_cast<int>(lower.size()); }
+  [[nodiscard]] int finite_bounds() const;
+  [[nodiscard]] bool has_bounded_box() const { return finite_bounds() == 2 * size(); }
+};
+
+// Throws std::invalid_argument unless the domain fits the network and its bounds leave room.
+void check_domain(const Domain& domain, const Network& network);
+
+[[noreturn]] void throw_no_interior();
+
+// Shifts the box to hold the origin, and scales it by powers of two to lie within [-2, 2], and within [-1, 1] unless
+// it is wider than 2^1023.
+Coordinates fitted_coordinates(const Domain& domain, const Network& network);
+
+// Each of these is positive inside the domain. Bounds come as lower, then upper, for each input in turn.
+std::vector<Form> bound_forms(const Domain& domain, const Coordinates& coordinates);
+std::vector<Form> wall_forms(const Domain& domain, const Coordinates& coordinates);
+
+// The forms of all units of a stage that no gate precedes.
+std::vector<Form> affine_forms(const Network& network, const Coordinates& coordinates, int stage);
+
+}  // namespace rr

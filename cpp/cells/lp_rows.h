@@ -1,0 +1,113 @@
+// The half-spaces of the current LP cell, and what a float solver can say about one more.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "cells/cells.h"
+
+RR_TARGET_BEGIN
+
+// Both answers are certified. `unsure` leaves the question to integers.
+enum class Verdict : std::uint8_t { feasible, empty, unsure };
+
+// A point of the unit cube, within `error` of one at which all of a cell's rows are positive.
+struct Witness {
+  double* x;
+  double error;
+};
+
+// A stack that all cells on the path share. Each row is scaled by a power of two to a 1-norm below 1.
+class LpRows {
+ public:
+  struct Info {
+    PlaneId id;
+    bool is_negated;
+    int plane;  // Its place in its batch.
+    double margin;
+    double slope;
+  };
+
+  explicit LpRows(int dimension) : dimension_(dimension), width_(padded(dimension)) {}
+
+  RR_INLINE void set(int row, const PlaneSet& batch, int plane, bool above) {
+    if (row >= capacity_) grow();
+    const PlaneBounds bounds = batch.bounds(plane, dimension_);
+    const PlaneId id = batch.entries[plane].id;
+    // The leading bit of the slope. A small first wall binds before two opposite walls can, as the span rule prefers.
+    const auto leading = std::bit_cast<double>(std::bit_cast<std::uint64_t>(bounds.slope) & (0x7ffULL << 52));
+    const double scale = (id == PlaneId{PlaneId::kWall, 0} ? 0x1p-5 : 0.5) / leading;
+    for (int k = 0; k < dimension_; k++) {
+      const double entry = (above ? scale : -scale) * batch.column(k)[plane];
+      row_of(rows_.data(), row, width_)[k] = row_of(columns_.data(), k, capacity_)[row] = entry;
+    }
+    info_[row] = {id, !above, plane, (scale * bounds.margin) + kUnderflow, scale * bounds.slope};
+    margins_[row] = info_[row].margin;
+  }
+
+  [[nodiscard]] const double* row(int index) const { return row_of(rows_.data(), index, width_); }
+  [[nodiscard]] const double* column(int k) const { return row_of(columns_.data(), k, capacity_); }
+  [[nodiscard]] const Info& info(int index) const { return info_[index]; }
+  [[nodiscard]] int width() const { return width_; }
+
+  // The values of a pack of rows at a vector whose entries lie `step` apart.
+  [[nodiscard]] RR_INLINE Pack values(int first, const double* x, int step) const {
+    Pack even = broadcast(0);
+    Pack odd = broadcast(0);
+    int k = 0;
+    for (; k + 1 < dimension_; k += 2) {
+      even = multiply_add(*row_of(x, k, step), load(column(k) + first), even);
+      odd = multiply_add(*row_of(x, k + 1, step), load(column(k + 1) + first), odd);
+    }
+    if (k < dimension_) even = multiply_add(*row_of(x, k, step), load(column(k) + first), even);
+    return even + odd;
+  }
+
+  // The check of every "feasible".
+  [[nodiscard]] RR_INLINE bool hold_at(const Witness& witness, int count) const {
+    for (int first = 0; first < count; first += kLanes) {
+      const Pack doubt = load(margins_.data() + first) + broadcast(witness.error);
+      if ((~Mask{greater(values(first, witness.x, 1), doubt)} & first_bits(std::min(kLanes, count - first))) != 0) return false;
+    }
+    return true;
+  }
+
+ private:
+  void grow() {
+    const int capacity = (2 * capacity_) + (5 * kLanes);
+    AlignedVector<double> columns(static_cast<std::size_t>(capacity) * dimension_);
+    for (int k = 0; k < dimension_; k++) std::copy_n(column(k), capacity_, row_of(columns.data(), k, capacity));
+    columns_ = std::move(columns);
+    rows_.resize(static_cast<std::size_t>(capacity) * width_);
+    margins_.resize(capacity);
+    info_.resize(capacity);
+    capacity_ = capacity;
+  }
+
+  int dimension_;
+  int width_;
+  int capacity_ = 0;
+  AlignedVector<double> rows_;
+  AlignedVector<double> columns_;
+  AlignedVector<double> margins_;
+  std::vector<Info> info_;
+};
+
+// The first index at which an array of whole packs has its largest value, if that exceeds `floor`; otherwise -1.
+RR_INLINE int index_of_largest(const double* values, int length, double floor) {
+  Pack best = broadcast(floor);
+  for (int k = 0; k < length; k += kLanes) best = max(load(values + k), best);
+  const double top = largest(best);
+  if (!(top > floor)) return -1;
+  for (int first = 0;; first += kMaskBits) {
+    Mask found = 0;
+    for (int k = 0; k < std::min(kMaskBits, length - first); k += kLanes) {
+      found |= Mask{equal(load(values + first + k), broadcast(top))} << k;
+    }
+    if (found != 0) return first + std::countr_zero(found);
+  }
+}
+
+RR_TARGET_END

@@ -1,0 +1,44 @@
+// The state of every gate.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "network/network.h"
+#include "numeric/bits.h"
+
+namespace rr {
+
+// A hinge or step takes one bit. A maximum takes a word, which holds a column of its window.
+class Pattern {
+ public:
+  explicit Pattern(const Network& network);
+
+  Mask* words(int layer) { return words_.data() + offsets_[layer]; }
+  [[nodiscard]] const Mask* words(int layer) const { return words_.data() + offsets_[layer]; }
+
+  [[nodiscard]] bool is_on(int layer, int unit) const { return has(words(layer)[unit >> 6], unit & 63); }
+  void set_on(int layer, int unit, bool on) {
+    Mask& word = words(layer)[unit >> 6];
+    word = (word & ~bit(unit & 63)) | (Mask{on} << (unit & 63));
+  }
+
+  [[nodiscard]] int winner(int layer, int unit) const { return static_cast<int>(words(layer)[unit]); }
+  void set_winner(int layer, int unit, int column) { words(layer)[unit] = column; }
+
+  // A key is the states as bit fields, first gate in the highest bit, so that keys sort as patterns do.
+  [[nodiscard]] int key_bytes() const { return key_bytes_; }
+  void write_key(std::uint8_t* key) const;
+  void read_key(std::span<const std::uint8_t> key);
+
+  static int state_bits(const Stage& gates);
+
+ private:
+  const Network* network_;
+  std::vector<std::size_t> offsets_;
+  std::vector<Mask> words_;
+  int key_bytes_ = 0;
+};
+
+}  // namespace rr

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "numeric/memory.h"
+
+namespace rr {
+
+// Names a plane. In a layer of hinges or steps it is a gate's input. In a layer of maxima it is the difference of two
+// units of the layer's source.
+struct PlaneId {
+  static constexpr int kWall = -1;
+
+  int layer;  // Or kWall: a wall of the domain.
+  int unit;
+  int subtracted = -1;
+
+  bool operator==(const PlaneId&) const = default;
+};
+
+// Float planes by columns, in whole packs: the coefficients, then a radius in the 1-norm.
+struct Planes {
+  const double* columns;
+  int stride;
+  int size;
+
+  [[nodiscard]] const double* column(int k) const { return row_of(columns, k, stride); }
+};
+
+}  // namespace rr

@@ -1,0 +1,188 @@
+// The network restricted to the current cell: its pattern, and its planes at each precision.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "network/exact_maps.h"
+#include "network/float_maps.h"
+#include "network/span_rule.h"
+#include "numeric/counters.h"
+#include "numeric/form.h"
+
+RR_TARGET_BEGIN
+
+// At a point of the unit cube known to within e, a float plane's computed value is within margin + slope * e of the truth.
+struct PlaneBounds {
+  double margin;
+  double slope;
+  double quantum;  // The true coefficients are multiples of it. Zero if unknown.
+
+  [[nodiscard]] bool is_zero_plane() const { return slope == 0; }
+};
+
+// The share of a plane's 1-norm that a value may lose: the dot product, and the low parts of a double-double.
+constexpr double evaluation_error(int dimension) { return sum_error(dimension + 2); }
+
+class Restriction {
+ public:
+  Restriction(const Network& network, const Coordinates& coordinates, std::span<const Form> walls)
+      : network_(network),
+        coordinates_(coordinates),
+        walls_(walls),
+        dimension_(coordinates.dimension),
+        pattern_(network),
+        floats_(network, pattern_, coordinates),
+        exact_(network, pattern_, coordinates) {}
+
+  [[nodiscard]] int dimension() const { return dimension_; }
+  Pattern& pattern() { return pattern_; }
+  Counters& counters() { return counters_; }
+  [[nodiscard]] const FloatMaps& floats() const { return floats_; }
+
+  // To be called when the coordinates' offsets have changed.
+  void restart() { floats_.restart(); }
+
+  // The states of all earlier layers are now final for this cell.
+  RR_INLINE void enter(int layer) {
+    layer_ = layer;
+    exact_.forget(layer);
+    floats_.enter(layer);
+  }
+
+  // The search has gone back to a cell of a layer that it entered before.
+  void resume(int layer) { layer_ = layer; }
+
+  // Valid until the next call.
+  const Form& exact(PlaneId id) {
+    if (id.layer == PlaneId::kWall) return walls_[id.unit];
+    const int source = network_.gates(id.layer).source;
+    const Form& form = exact_.form(source, id.unit);
+    if (id.subtracted < 0) return form;
+    const WeightedForm terms[] = {{1, &form}, {-1, &exact_.form(source, id.subtracted)}};
+    difference_ = combine(terms);
+    return difference_;
+  }
+
+  // Writes a positive multiple of the plane, `step` apart, good to at least a few digits and far from overflow.
+  RR_INLINE PlaneBounds load(PlaneId id, double* out, int step) {
+    PlaneBounds bounds{};
+    if (id.layer != PlaneId::kWall && read(id, out, step, bounds)) return bounds;
+    return load_sharply(id, out, step);
+  }
+
+  // Writes the coefficients of a maximum's plane, `step` apart, and returns their radius.
+  RR_INLINE double read_difference(int source, int unit, int subtracted, double* out, int step) const {
+    const double* const a = floats_.record(source, unit);
+    const double* const b = floats_.record(source, subtracted);
+    double magnitudes = 0;
+    for (int k = 0; k < dimension_; k++) {
+      *row_of(out, k, step) = a[k] - b[k];
+      magnitudes += std::fabs(a[k]) + std::fabs(b[k]);
+    }
+    return a[dimension_] + b[dimension_] + (sum_error(2) * magnitudes);
+  }
+
+  [[nodiscard]] bool in_span(std::span<const PlaneId> independent, PlaneId plane) {
+    if (!span_rule_) span_rule_.emplace(network_, coordinates_, walls_);
+    return span_rule_->proves(independent, plane, pattern_);
+  }
+
+  // Called before a resort to integers. Radii grow with depth; where that, and not a tie, is what sends signs to
+  // integers, and they have begun to cost more than double-double maps would, this switches to those.
+  bool tighten() {
+    if (floats_.is_double_double() || layer_ <= 0) return false;
+    if (weights_ == 0) weights_ = count_weights();
+    if ((exact_.work() + weights_) * kCostOfExact < (floats_.work() * kCostOfDoubleDouble) + kFreeWork) return false;
+    if (!is_blurred()) return false;
+    counters_.add(Event::double_double_maps);
+    floats_.use_double_double(layer_);
+    return true;
+  }
+
+ private:
+  // Rough costs of one weight, as multiples of its cost in doubles. They steer speed only.
+  static constexpr double kCostOfExact = 500;
+  static constexpr double kCostOfDoubleDouble = 8;
+  static constexpr double kFreeWork = 2e8;
+
+  [[nodiscard]] RR_INLINE PlaneBounds bounds_of(double norm, double radius, double quantum) const {
+    return {((radius + (evaluation_error(dimension_) * norm)) * kInflate) + kUnderflow, (norm + radius) * kInflate, quantum};
+  }
+
+  RR_INLINE bool read(PlaneId id, double* out, int step, PlaneBounds& bounds) const {
+    const int source = network_.gates(id.layer).source;
+    double radius = 0;
+    double norm = 0;
+    if (id.subtracted < 0) {
+      const Planes planes = floats_.planes(source);
+      for (int k = 0; k < dimension_; k++) norm += std::fabs(*row_of(out, k, step) = planes.column(k)[id.unit]);
+      radius = planes.column(dimension_)[id.unit];
+    } else {
+      radius = read_difference(source, id.unit, id.subtracted, out, step);
+      for (int k = 0; k < dimension_; k++) norm += std::fabs(*row_of(out, k, step));
+    }
+    const double quantum = floats_.quantum(source);
+    if (radius + (sum_error(0) * norm) < quantum) radius = 0;
+    bounds = bounds_of(norm, radius, quantum);
+    return bounds.is_zero_plane() || (bounds.margin < 0x1p-16 * norm && norm < 0x1p500 && norm > 0x1p-500);
+  }
+
+  [[gnu::noinline]] PlaneBounds load_sharply(PlaneId id, double* out, int step) {
+    PlaneBounds bounds{};
+    if (id.layer != PlaneId::kWall) {
+      if (tighten() && read(id, out, step, bounds)) return bounds;
+      counters_.add(Event::exact_planes);
+    }
+    const Form& form = exact(id);
+    if (form.is_zero()) return bounds_of(0, 0, 0);
+    const std::int64_t shift = -form.magnitude();
+    rounded_.resize(dimension_);
+    to_doubles(form, shift, rounded_);
+    double norm = 0;
+    for (int k = 0; k < dimension_; k++) norm += std::fabs(*row_of(out, k, step) = rounded_[k]);
+    return bounds_of(norm, kConversionError * norm, Quantum::power(form.exponent + shift));
+  }
+
+  [[nodiscard]] double count_weights() const {
+    double weights = 1;
+    for (int index = 0; index < network_.stage_count(); index++) {
+      weights += static_cast<double>(network_.stage(index).size) * network_.stage(index).taps;
+    }
+    return weights;
+  }
+
+  // Whether the radii of the latest layer of planes are, on the whole, far above roundoff.
+  [[nodiscard]] bool is_blurred() const {
+    int layer = layer_;
+    while (layer > 0 && network_.gates(layer).kind == Kind::max) layer--;
+    if (layer == 0) return false;
+    const Planes planes = floats_.planes(network_.gates(layer).source);
+    double excess = 0;
+    for (int k = 0; k <= dimension_; k++) {
+      for (const double entry : std::span(planes.column(k), planes.size)) {
+        excess += k == dimension_ ? entry : -0x1p-36 * std::fabs(entry);
+      }
+    }
+    return excess > 0x1p-800;
+  }
+
+  const Network& network_;
+  const Coordinates& coordinates_;
+  std::span<const Form> walls_;
+  int dimension_;
+  int layer_ = -1;
+  Pattern pattern_;
+  FloatMaps floats_;
+  ExactMaps exact_;
+  std::optional<SpanRule> span_rule_;
+  Counters counters_;
+  Form difference_;
+  std::vector<double> rounded_;
+  double weights_ = 0;
+};
+
+RR_TARGET_END

@@ -1,0 +1,147 @@
+#include "numeric/integer.h"
+
+#include <algorithm>
+#include <bit>
+#include <boost/multiprecision/cpp_int.hpp>
+#include <cmath>
+#include <numeric>
+
+namespace rr {
+namespace {
+
+namespace mp = boost::multiprecision;
+
+// Limbs for 512 bits lie in the object, so most numbers cost one allocation.
+using Wide = mp::number<mp::cpp_int_backend<512, 0, mp::signed_magnitude, mp::unchecked, std::allocator<mp::limb_type>>,
+                        mp::et_off>;
+
+std::uint64_t magnitude(std::int64_t value) { return static_cast<std::uint64_t>(value < 0 ? -value : value); }
+
+}  // namespace
+
+struct Integer::Big {
+  Wide value;
+};
+
+void Integer::Release::operator()(Big* big) const { delete big; }
+
+Integer::Big* Integer::clone(const Big& big) { return new Big(big); }
+
+const Integer::Big& Integer::view(Big& scratch) const {
+  if (big_) return *big_;
+  scratch.value = small_;
+  return scratch;
+}
+
+Integer::Big& Integer::widen() {
+  if (!big_) big_.reset(new Big{small_});
+  return *big_;
+}
+
+void Integer::narrow() {
+  const Wide& value = big_->value;
+  if (value.backend().size() * sizeof(mp::limb_type) <= 8 && value > kExcluded &&
+      value <= std::numeric_limits<std::int64_t>::max()) {
+    small_ = static_cast<std::int64_t>(value);
+    big_.reset();
+  } else {
+    small_ = value.sign();
+  }
+}
+
+void Integer::add_big_product(const Integer& a, const Integer& b) {
+  Big scratch;
+  Wide product;
+  if (a.big_ && b.big_) {
+    multiply(product, a.big_->value, b.big_->value);
+  } else if (a.big_) {
+    product = a.big_->value * b.small_;
+  } else {
+    product = b.view(scratch).value * a.small_;
+  }
+  widen().value += product;
+  narrow();
+}
+
+void Integer::divide_big(const Integer& divisor) {
+  if (is_zero()) return;
+  Big scratch;
+  widen().value /= divisor.view(scratch).value;
+  narrow();
+}
+
+void Integer::shift(std::int64_t bits) {
+  if (is_zero() || bits == 0) return;
+  if (!big_ && bit_length() + bits < 63) {
+    small_ = bits > 0 ? small_ * (std::int64_t{1} << bits) : small_ >> -bits;
+    return;
+  }
+  Wide& value = widen().value;
+  if (bits > 0) {
+    value <<= bits;
+  } else {
+    value >>= -bits;
+  }
+  narrow();
+}
+
+std::int64_t Integer::bit_length() const {
+  return static_cast<std::int64_t>(big_ ? msb(abs(big_->value)) + 1 : std::bit_width(magnitude(small_)));
+}
+
+std::int64_t Integer::trailing_zeros() const {
+  return big_ ? static_cast<std::int64_t>(lsb(abs(big_->value))) : std::countr_zero(magnitude(small_));
+}
+
+double Integer::to_double(std::int64_t exponent) const {
+  std::int64_t leading = small_;
+  if (big_) {
+    const std::int64_t dropped = bit_length() - 63;
+    leading *= static_cast<std::int64_t>(abs(big_->value) >> dropped);
+    exponent += dropped;
+  }
+  return std::ldexp(static_cast<double>(leading), static_cast<int>(std::clamp<std::int64_t>(exponent, -4096, 4096)));
+}
+
+std::uint64_t Integer::residue(std::uint64_t modulus) const {
+  const std::uint64_t remainder =
+      big_ ? static_cast<std::uint64_t>(abs(big_->value) % modulus) : magnitude(small_) % modulus;
+  return small_ < 0 && remainder != 0 ? modulus - remainder : remainder;
+}
+
+std::string Integer::hexadecimal() const {
+  Big scratch;
+  return std::string(small_ < 0 ? "-" : "").append(abs(view(scratch).value).str(0, std::ios_base::hex));
+}
+
+Integer gcd(const Integer& a, const Integer& b) {
+  if (!a.big_ && !b.big_) return std::gcd(a.small_, b.small_);
+  Integer::Big left;
+  Integer::Big right;
+  Integer result;
+  result.widen().value = gcd(abs(a.view(left).value), abs(b.view(right).value));
+  result.narrow();
+  return result;
+}
+
+Integer dot(const Row& a, const Row& b) {
+  Integer sum;
+  for (std::size_t k = 0; k < a.size(); k++) sum.add_product(a[k], b[k]);
+  return sum;
+}
+
+void negate(Row& row) {
+  for (Integer& entry : row) entry = -entry;
+}
+
+void make_primitive(Row& row) {
+  Integer common;
+  for (const Integer& entry : row) {
+    common = gcd(common, entry);
+    if (common.bit_length() == 1) return;
+  }
+  if (common.is_zero()) return;
+  for (Integer& entry : row) entry.divide_exactly(common);
+}
+
+}  // namespace rr

@@ -1,0 +1,27 @@
+// Lets any long loop, however deep in the core, give way to a stop request.
+#pragma once
+
+#include <functional>
+
+namespace rr {
+
+struct Interrupted {};
+
+// While it lives, `check` is called at this thread's interruption points. It stops the work by throwing Interrupted.
+class InterruptionScope {
+ public:
+  explicit InterruptionScope(std::function<void()> check);
+  ~InterruptionScope();
+  InterruptionScope(const InterruptionScope&) = delete;
+  InterruptionScope& operator=(const InterruptionScope&) = delete;
+
+ private:
+  friend void interruption_point();
+  std::function<void()> check_;
+  InterruptionScope* outer_;
+};
+
+// Costs about as much as reading the clock.
+void interruption_point();
+
+}  // namespace rr

@@ -1,0 +1,26 @@
+// Compiled once for each instruction set; see numeric/target.h.
+#include <memory>
+
+#include "cells/hull_solver.h"
+#include "cells/lp_cells.h"
+#include "cells/simplex_solver.h"
+#include "cells/vertex_cells.h"
+#include "search/locator.h"
+#include "search/traversal.h"
+
+namespace rr::RR_TARGET {
+namespace {
+
+std::unique_ptr<Explorer> make_explorer(const Plan& plan, Visitor* visitor) {
+  if (plan.cells == CellType::vertex) return std::make_unique<Traversal<VertexCells>>(plan, visitor);
+  if (plan.cells == CellType::hull) return std::make_unique<Traversal<LpCells<HullSolver>>>(plan, visitor);
+  return std::make_unique<Traversal<LpCells<SimplexSolver>>>(plan, visitor);
+}
+
+std::unique_ptr<Locator> make_locator(const Atlas& atlas) { return std::make_unique<ForwardLocator>(atlas); }
+
+}  // namespace
+
+Engine engine(const char* name) { return {name, make_explorer, make_locator}; }
+
+}  // namespace rr::RR_TARGET

@@ -1,0 +1,30 @@
+// Searches any number of jobs with one team of threads.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "cells/plan.h"
+#include "search/explorer.h"
+#include "search/team.h"
+
+namespace rr {
+
+struct Job {
+  std::shared_ptr<const Network> network;
+  Domain domain;
+  CellType cells = CellType::automatic;
+  // Called on each thread that works on the job. Empty to count only.
+  std::function<std::unique_ptr<Visitor>()> make_visitor;
+
+  // What is left to search. A stopped search leaves here exactly what it has not counted.
+  std::vector<Unit> units = {{}};
+  Integer regions;
+  Counters counters;
+};
+
+// Returns false if it was stopped.
+bool search(std::span<Job> jobs, const Engine& engine, Limits limits);
+
+}  // namespace rr

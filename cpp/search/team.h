@@ -1,0 +1,58 @@
+// Runs one function on several threads, and stops them all on a deadline, a request or an error.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "numeric/rounding.h"
+
+namespace rr {
+
+struct Limits {
+  int threads = 1;
+  double seconds = kInfinity;
+  // Asked on the calling thread, some tens of times a second.
+  std::function<bool()> should_stop;
+};
+
+class Team {
+ public:
+  explicit Team(Limits limits);
+
+  // The calling thread starts alone, and the others join once the work has outlasted the cost of starting them.
+  // Returns false if it was stopped. Rethrows a thread's error.
+  bool run(const std::function<void()>& work);
+
+  // Waits, with `mutex` held, until `ready` or a stop. Whatever makes it ready must call `notify`.
+  void wait(std::unique_lock<std::mutex>& lock, const std::function<bool()>& ready);
+  void notify() { changed_.notify_all(); }
+
+  // Guards the work's shared state, and the team's.
+  std::mutex mutex;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void work_until_stopped(bool is_caller);
+  void watch();
+  void stop();
+
+  Limits limits_;
+  const std::function<void()>* work_ = nullptr;
+  Clock::time_point started_;
+  double last_asked_ = 0;
+  bool has_hired_ = false;
+  std::vector<std::thread> helpers_;
+  int helpers_working_ = 0;
+  std::atomic<bool> is_stopped_ = false;
+  std::exception_ptr error_;
+  std::condition_variable changed_;
+};
+
+}  // namespace rr

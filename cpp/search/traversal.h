@@ -1,0 +1,309 @@
+// The depth-first search. In a cell, the next layer is affine, so its gates are planes: keep those that cut the cell,
+// split by one, and go on in each part. A cell that no gate of any layer cuts is a region.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "cells/cells.h"
+#include "search/contests.h"
+#include "search/explorer.h"
+
+RR_TARGET_BEGIN
+
+template <class Cells>
+class Traversal final : public Explorer {
+ public:
+  Traversal(const Plan& plan, Visitor* visitor)
+      : network_(*plan.network),
+        workspace_(plan),
+        restriction_(workspace_.restriction),
+        pattern_(restriction_.pattern()),
+        cells_(workspace_),
+        contests_(workspace_, cells_),
+        empty_(cells_.mark()),
+        visitor_(visitor) {}
+
+  void explore(Unit unit, Colleagues& colleagues, std::uint64_t& regions) override {
+    colleagues_ = &colleagues;
+    path_ = std::move(unit);
+    pending_.clear();
+    given_ = 0;
+    cells_.release(empty_);
+    try {
+      if (std::optional<Cell> cell = root()) regions += descend({.cell = *cell});
+      while (pending_.size() > given_) regions += resume();
+    } catch (const Interrupted&) {
+      while (pending_.size() > given_) give_away();
+      colleagues.give(std::move(path_));
+      throw;
+    }
+  }
+
+  const Counters& counters() override { return restriction_.counters(); }
+
+ private:
+  using Cell = typename Cells::Cell;
+
+  // A cell, and the gates of its layer that it has yet to decide.
+  struct Node {
+    Cell cell;
+    int layer = -1;
+    PlaneSet batch{};
+    Mask live = 0;  // Of the batch.
+    PlaneSet later{};
+    std::span<Contest> contests{};
+  };
+
+  // For a maximum, the node's cell is not yet narrowed to the choice, whose contest is the node's last.
+  struct Pending {
+    Node node;
+    Choice choice;
+    std::size_t path_size;
+    typename Cells::Mark mark;
+  };
+
+  // When many planes cut, a few are taken at a time, so that the filter drops the rest as the cells shrink.
+  static constexpr int kPartialBatch = 2 * kLanes;
+  static constexpr unsigned kStepsBetweenChecks = 128;
+
+  // Follows one path to its end, leaving the other branches pending. Returns the regions that it finds there.
+  RR_INLINE std::uint64_t descend(Node node) {
+    for (;;) {
+      if (++steps_ % kStepsBetweenChecks == 0) interruption_point();
+      if (node.live != 0) record(node, cells_.survey(node.cell, node.live));
+      if (node.live != 0) {
+        if (visitor_ == nullptr && node.layer + 1 == network_.layers() && node.later.size == 0) {
+          if (const auto parts = cells_.count(node.cell, node.batch, node.live)) return *parts;
+        }
+        split(node);
+      } else if (node.later.size != 0) {
+        filter_later(node);
+      } else if (!node.contests.empty()) {
+        const Contest& contest = node.contests.back();
+        for (const int column : contest.all()) defer(node, {node.layer, contest.gate, column});
+        return 0;
+      } else if (++node.layer == network_.layers()) {
+        if (visitor_ != nullptr) visitor_->visit(pattern_);
+        return 1;
+      } else if (!enter_layer(node)) {
+        return 0;
+      }
+    }
+  }
+
+  std::uint64_t resume() {
+    if (colleagues_->want_work() && pending_.size() > given_ + 1) give_away();
+    Pending next = pending_.back();
+    pending_.pop_back();
+    cells_.release(next.mark);
+    path_.resize(next.path_size);
+    path_.push_back(next.choice);
+    Node& node = next.node;
+    restriction_.resume(node.layer);
+    if (node.contests.empty()) {
+      pattern_.set_on(node.layer, next.choice.gate, false);
+    } else {
+      bool has_shrunk = false;
+      if (!keep_winner(node, node.contests.back(), next.choice.state, has_shrunk)) return 0;
+      node.contests = node.contests.first(node.contests.size() - 1);
+      if (has_shrunk) node.contests = contests_.narrow(node.cell, node.layer, node.contests);
+    }
+    return descend(node);
+  }
+
+  RR_INLINE void split(Node& node) {
+    const int plane = take_lowest(node.live);
+    const int gate = node.batch.entries[plane].id.unit;
+    const Halves<Cell> halves = cells_.split(node.cell, node.batch, plane, node.live);
+    if (halves.below && halves.above) {
+      restriction_.counters().add(Event::splits);
+      node.cell = *halves.below;
+      defer(node, {node.layer, gate, 0});
+      path_.push_back({node.layer, gate, 1});
+    }
+    if (halves.above || halves.below) node.cell = halves.above ? *halves.above : *halves.below;
+    pattern_.set_on(node.layer, gate, halves.above || (!halves.below && is_on_at_zero(node.layer)));
+  }
+
+  RR_INLINE void defer(const Node& node, Choice choice) { pending_.push_back({node, choice, path_.size(), cells_.mark()}); }
+
+  // The pending branch nearest the root is likely the largest.
+  void give_away() {
+    const Pending& oldest = pending_[given_++];
+    Unit unit(path_.begin(), path_.begin() + static_cast<std::ptrdiff_t>(oldest.path_size));
+    unit.push_back(oldest.choice);
+    colleagues_->give(std::move(unit));
+  }
+
+  [[nodiscard]] bool is_on_at_zero(int layer) const { return network_.gates(layer).kind == Kind::step; }
+
+  RR_INLINE void record(Node& node, const Survey& survey) {
+    node.live &= ~survey.settled;
+    if (visitor_ == nullptr && node.layer + 1 == network_.layers()) return;
+    const Mask on = is_on_at_zero(node.layer) ? ~survey.below : survey.above;
+    for (Mask settled = survey.settled; settled != 0;) {
+      const int plane = take_lowest(settled);
+      pattern_.set_on(node.layer, node.batch.entries[plane].id.unit, has(on, plane));
+    }
+  }
+
+  // Returns false if the unit's own choices leave nothing of the cell.
+  RR_INLINE bool enter_layer(Node& node) {
+    const int layer = node.layer;
+    const Stage& gates = network_.gates(layer);
+    restriction_.enter(layer);
+    if (gates.size > 4096) interruption_point();
+    if (gates.kind == Kind::max) return enter_maxima(node);
+    const std::span<const Choice> given = given_choices(layer);
+    for (const Choice& choice : given) {
+      if (!keep_side(node.cell, {layer, choice.gate}, choice.state != 0, is_on_at_zero(layer) == (choice.state != 0))) return false;
+    }
+    const SideBits sides{pattern_.words(layer), filter_bits(gates.size)};
+    cells_.bound(node.cell, restriction_.floats().planes(gates.source), sides);
+    for (const Choice& choice : given) {
+      sides.unsure[choice.gate / kMaskBits] &= ~bit(choice.gate % kMaskBits);
+      pattern_.set_on(layer, choice.gate, choice.state != 0);
+    }
+    take_unsure(node, sides.unsure, gates.size, [](int gate) { return gate; });
+    return true;
+  }
+
+  void filter_later(Node& node) {
+    const PlaneSet later = std::exchange(node.later, {});
+    const SideBits sides{filter_bits(later.size), filter_bits(later.size)};
+    cells_.bound(node.cell, later.planes(), sides);
+    for (int k = 0; k < later.size && (visitor_ != nullptr || node.layer + 1 < network_.layers()); k++) {
+      pattern_.set_on(node.layer, later.entries[k].id.unit, has(sides.above[k / kMaskBits], k % kMaskBits));
+    }
+    take_unsure(node, sides.unsure, later.size, [&](int k) { return later.entries[k].id.unit; });
+  }
+
+  RR_INLINE Mask* filter_bits(int planes) {
+    Mask* const words = workspace_.arena.allocate<Mask>(words_for(planes) + 1);
+    words[planes / kMaskBits] = 0;
+    return words;
+  }
+
+  // Begins a batch with the planes that the filter could not settle.
+  template <class GateOf>
+  RR_INLINE void take_unsure(Node& node, const Mask* unsure, int size, const GateOf& gate_of) {
+    restriction_.counters().add(Event::filtered_planes, size);
+    int count = 0;
+    for (int w = 0; w < words_for(size); w++) count += std::popcount(unsure[w]);
+    if (count == 0) return;
+    PlaneSet planes = PlaneSet::with_room(workspace_, count);
+    for (int w = 0; w < words_for(size); w++) {
+      for (Mask word = unsure[w]; word != 0;) {
+        const int gate = gate_of((w * kMaskBits) + take_lowest(word));
+        if (!planes.add(restriction_, {node.layer, gate})) pattern_.set_on(node.layer, gate, is_on_at_zero(node.layer));
+      }
+    }
+    const int taken = planes.size <= kMaskBits ? planes.size : kPartialBatch;
+    node.batch = planes.part(0, taken);
+    node.later = planes.part(taken, planes.size - taken);
+    node.live = first_bits(taken);
+    cells_.begin(node.cell, node.batch);
+  }
+
+  [[gnu::noinline]] bool enter_maxima(Node& node) {
+    std::span<Contest> contests = contests_.open(node.layer);
+    for (const Choice& choice : given_choices(node.layer)) {
+      const auto contest = std::ranges::find(contests, choice.gate, &Contest::gate);
+      if (contest == contests.end()) {
+        if (pattern_.winner(node.layer, choice.gate) != choice.state) return false;
+        continue;
+      }
+      bool has_shrunk = false;
+      if (std::ranges::count(contest->all(), choice.state) == 0 || !keep_winner(node, *contest, choice.state, has_shrunk)) return false;
+      *contest = contests.back();
+      contests = contests.first(contests.size() - 1);
+    }
+    node.contests = contests_.narrow(node.cell, node.layer, contests);
+    return true;
+  }
+
+  // Keeps the part of the cell where the column beats its rivals. A tie goes to the lower column.
+  bool keep_winner(Node& node, const Contest& contest, int winner, bool& has_shrunk) {
+    const int* const window = network_.gates(node.layer).window(contest.gate);
+    pattern_.set_winner(node.layer, contest.gate, winner);
+    const std::uint64_t before = cuts_kept_;
+    for (const int rival : contest.all()) {
+      if (rival != winner && !keep_side(node.cell, {node.layer, window[winner], window[rival]}, true, winner < rival)) return false;
+    }
+    has_shrunk = cuts_kept_ != before;
+    return true;
+  }
+
+  // Cuts the cell down to one side of a plane. Returns false if that side has no interior.
+  [[gnu::noinline]] bool keep_side(Cell& cell, PlaneId id, bool above, bool keep_if_zero) {
+    interruption_point();
+    PlaneSet plane = PlaneSet::with_room(workspace_, 1);
+    if (!plane.add(restriction_, id)) return keep_if_zero;
+    cells_.begin(cell, plane);
+    const Survey survey = cells_.survey(cell, 1);
+    if (survey.settled != 0) return has(survey.above | survey.below, 0) ? has(survey.above, 0) == above : keep_if_zero;
+    const Halves<Cell> halves = cells_.split(cell, plane, 0, 0);
+    const std::optional<Cell>& kept = above ? halves.above : halves.below;
+    if (kept) cell = *kept;
+    cuts_kept_ += halves.above && halves.below ? 1 : 0;
+    return kept || (!halves.above && !halves.below && keep_if_zero);
+  }
+
+  [[nodiscard]] RR_INLINE std::span<const Choice> given_choices(int layer) const {
+    if (choices_.empty() || layer > choices_.back().layer) return {};
+    return std::ranges::equal_range(choices_, layer, {}, &Choice::layer);
+  }
+
+  // The domain, or as much of it as lies on the unit's sides of the frame. Where the unit leaves a side open, the
+  // lower one becomes a unit of its own.
+  std::optional<Cell> root() {
+    const Plan& plan = workspace_.plan;
+    Mask sides = 0;
+    for (int k = 0; std::cmp_less(k, plan.frame.size()); k++) {
+      const PlaneId plane = plan.frame[k];
+      const auto chosen = std::ranges::find_if(path_, [&](Choice choice) { return choice.layer == plane.layer && choice.gate == plane.unit; });
+      if (chosen != path_.end()) {
+        sides |= chosen->state != 0 ? bit(k) : 0;
+        continue;
+      }
+      sides |= bit(k);
+      if (plane.layer == PlaneId::kWall) continue;
+      path_.push_back({plane.layer, plane.unit, 0});
+      colleagues_->give(path_);
+      path_.back().state = 1;
+    }
+    choices_ = path_;
+    std::ranges::stable_sort(choices_, {}, &Choice::layer);
+
+    if (network_.layers() > 0) restriction_.enter(0);
+    Cell cell = cells_.root(sides);
+    for (int wall = 0; std::cmp_less(wall, plan.walls.size()); wall++) {
+      if (!cells_.is_root_wall(wall) && !keep_side(cell, {PlaneId::kWall, wall}, true, true)) return std::nullopt;
+    }
+    return cell;
+  }
+
+  const Network& network_;
+  Workspace workspace_;
+  Restriction& restriction_;
+  Pattern& pattern_;
+  Cells cells_;
+  Contests<Cells> contests_;
+  typename Cells::Mark empty_;
+  Visitor* visitor_;
+  Colleagues* colleagues_ = nullptr;
+
+  Unit choices_;  // The unit being searched, by layer.
+  Unit path_;     // The unit that the current cell is.
+  // An explicit stack, so that depth costs heap. Its first `given_` entries belong to other threads now.
+  std::vector<Pending> pending_;
+  std::size_t given_ = 0;
+  std::uint64_t cuts_kept_ = 0;
+  unsigned steps_ = 0;
+};
+
+RR_TARGET_END

@@ -1,0 +1,30 @@
+"""Exact enumeration of the linear regions of ReLU networks."""
+
+from relu_regions import bounds, constructions
+from relu_regions.bounds_report import check_bounds
+from relu_regions.counting import count_regions_batch, count_regions_exact
+from relu_regions.domains import Box, Domain, Polytope, Slice
+from relu_regions.errors import Incomplete, TooLarge, UnsupportedModel
+from relu_regions.importers import as_network
+from relu_regions.network import Network
+from relu_regions.sampling import count_regions_sampled
+from relu_regions.vnnlib import read_vnnlib
+
+__all__ = [
+    "Box",
+    "Domain",
+    "Incomplete",
+    "Network",
+    "Polytope",
+    "Slice",
+    "TooLarge",
+    "UnsupportedModel",
+    "as_network",
+    "bounds",
+    "check_bounds",
+    "constructions",
+    "count_regions_batch",
+    "count_regions_exact",
+    "count_regions_sampled",
+    "read_vnnlib",
+]

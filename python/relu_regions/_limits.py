@@ -1,0 +1,44 @@
+"""The options that limit a run, and what happens when one ends it."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+
+from relu_regions.errors import Incomplete
+
+_MOST_THREADS = 4096
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, or that of the cores which this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if isinstance(threads, bool) or not isinstance(threads, numbers.Integral):
+        raise TypeError(f"threads must be an integer, or None for all cores, not {type(threads).__name__}")
+    if not 1 <= threads <= _MOST_THREADS:
+        raise ValueError(f"threads must be between 1 and {_MOST_THREADS}, or None for all cores, not {threads}")
+    return int(threads)
+
+
+def seconds(timeout: float | None) -> float:
+    """The time allowed, which may be infinite."""
+    if timeout is None:
+        return math.inf
+    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real):
+        raise TypeError(f"timeout must be a number of seconds, or None for no limit, not {type(timeout).__name__}")
+    if not timeout > 0:
+        raise ValueError(f"timeout must be a positive number of seconds, or None for no limit, not {timeout}")
+    return float(timeout)
+
+
+def stopped(raised: BaseException | None, timeout: float | None, lower_bound: int) -> BaseException:
+    """The error for a run that a signal handler or the timeout has stopped."""
+    if raised is None:
+        return Incomplete(f"the timeout of {timeout} s has passed", lower_bound)
+    if not isinstance(raised, KeyboardInterrupt):
+        return raised
+    error = Incomplete("the run was interrupted", lower_bound)
+    error.__cause__ = raised
+    return error

@@ -1,0 +1,108 @@
+"""A network on a domain, as the core takes it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relu_regions import _core
+from relu_regions.domains import Chart, Domain
+from relu_regions.importers import as_network
+from relu_regions.network import Network
+from relu_regions.stages import Clamp, Convolution, Dense, Gate, Hinge, Max, Sparse, Stage, Step
+
+InputShape = int | Sequence[int] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A model that has been read, and its domain. The core's inputs are the chart's coordinates."""
+
+    network: Network
+    domain: Domain | None
+    chart: Chart
+
+    @staticmethod
+    def of(
+        model: object,
+        domain: Domain | None,
+        input_shape: InputShape = None,
+        activation: str | None = None,
+        shape_hint: Sequence[int] | None = None,
+    ) -> Problem:
+        """Read the model, and check that the domain fits it."""
+        if domain is not None and not isinstance(domain, Domain):
+            raise TypeError(
+                f"domain must be a Box, a Polytope, a Slice or None, not {type(domain).__name__}; "
+                "for bounds, pass Box(lower, upper)"
+            )
+        hint = (domain.shape_hint if domain is not None else None) or shape_hint
+        # A float32 denormal would widen to zero in the mode that torch.set_flush_denormal sets.
+        with _core.DefaultFloatMode():
+            network = as_network(model, input_shape=input_shape, activation=activation, shape_hint=hint)
+            if domain is not None:
+                return Problem(network, domain, domain.chart(network.input_shape))
+        upper = np.full(network.input_size, np.inf)
+        return Problem(network, None, Chart(-upper, upper))
+
+    def core_network(self, *, with_output: bool = False) -> _core.Network:
+        """The chart's lift, then the network; only as far as its last gate, unless the output is asked for."""
+        stages = self.network.stages
+        end = len(stages)
+        while end and not with_output and not isinstance(stages[end - 1], Gate):
+            end -= 1
+        builder = _core.Builder(len(self.chart.lower))
+        _add_stages(builder, stages[:end], _add_stages(builder, self.chart.lift, 0))
+        return builder.finish()
+
+    def core_domain(self) -> _core.Domain:
+        """The chart's bounds and walls."""
+        walls = None
+        if self.chart.walls:
+            builder = _core.Builder(len(self.chart.lower))
+            _add_stages(builder, self.chart.walls, 0)
+            walls = builder.finish()
+        return _core.Domain(self.chart.lower, self.chart.upper, walls)
+
+
+def _add_stages(builder: _core.Builder, stages: Sequence[Stage], first_value: int) -> int:
+    """Append the stages, whose input is the core's stage `first_value`, and return the core's stage for their output."""
+    values = [first_value]
+    for stage in stages:
+        match stage:
+            case Dense():
+                added = builder.dense(values[stage.source], stage.weight, stage.bias)
+            case Hinge():
+                added = builder.hinge(values[stage.source], stage.slope)
+            case Convolution():
+                groups = len(stage.windows)
+                added = builder.convolution(values[stage.source], stage.weight, stage.bias, groups, stage.windows)
+            case Sparse():
+                terms = [(values[term.source], term.starts, term.units, term.weights) for term in stage.terms]
+                added = builder.sparse(terms, stage.bias)
+            case Step():
+                added = builder.step(values[stage.source])
+            case Max():
+                added = builder.max(values[stage.source], stage.windows, stage.windows.shape[1])
+            case Clamp():
+                added = _add_clamp(builder, stage, values[stage.source])
+        values.append(added)
+    return values[-1]
+
+
+def _add_clamp(builder: _core.Builder, clamp: Clamp, source: int) -> int:
+    """A clamp is `lower + relu(x - lower) - relu(x - upper)`, and its state is the number of those ReLUs that are on."""
+    sides = np.column_stack([clamp.lower, clamp.upper])
+    is_finite = np.isfinite(sides)
+    units, side = np.nonzero(is_finite)
+    each = np.arange(len(units) + 1)
+    shifted = builder.sparse([(source, each, units, np.ones(len(units)))], -sides[is_finite])
+    hinges = builder.hinge(shifted, np.zeros(len(units)))
+    has_lower = is_finite[:, 0]
+    terms = [(hinges, np.append(0, is_finite.sum(axis=1).cumsum()), each[:-1], 1.0 - 2.0 * side)]
+    if not has_lower.all():
+        passed = np.flatnonzero(~has_lower)
+        terms.append((source, np.append(0, (~has_lower).cumsum()), passed, np.ones(len(passed))))
+    return builder.sparse(terms, np.where(has_lower, clamp.lower, 0.0))

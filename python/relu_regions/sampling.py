@@ -1,0 +1,67 @@
+"""The regions that given or random points fall in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from relu_regions import _core
+from relu_regions._integers import integer
+from relu_regions._limits import thread_count
+from relu_regions._lowering import InputShape, Problem
+from relu_regions.domains import Box, Domain
+from relu_regions.domains.arguments import as_floats
+from relu_regions.stages import Floats
+
+_DEFAULT_SAMPLES = 100_000
+_NUMBERS_AT_ONCE = 2**22
+
+
+def count_regions_sampled(
+    model: object,
+    domain: Domain | None = None,
+    *,
+    samples: int | None = None,
+    seed: int | np.random.Generator | None = None,
+    points: ArrayLike | None = None,
+    threads: int | None = None,
+    input_shape: InputShape = None,
+    activation: str | None = None,
+) -> int:
+    """The number of activation regions that some points fall in. It never exceeds the exact count.
+
+    The points are either `samples` random ones from `domain` (100,000 by default), or the given `points`, a batch of
+    inputs in the domain. A point on a boundary counts for one of the regions beside it.
+    """
+    if points is not None and (samples is not None or seed is not None):
+        raise ValueError("give either points, or samples and seed, not both")
+    given = None if points is None else as_floats(points, "points")
+    problem = Problem.of(model, domain, input_shape, activation, None if given is None else given.shape[1:])
+    atlas = _core.Atlas(problem.core_network(), problem.core_domain())
+    space, shape = domain or Box(-np.inf, np.inf), problem.network.input_shape
+    at_once = max(1, _NUMBERS_AT_ONCE // (len(problem.chart.lower) + problem.network.gate_count // 64 + 8))
+
+    def batches() -> Iterator[Floats]:
+        if given is not None:
+            coordinates = space.to_chart(given, shape)
+            yield from (coordinates[start : start + at_once] for start in range(0, len(coordinates), at_once))
+            return
+        total, rng = integer(_DEFAULT_SAMPLES if samples is None else samples, "samples"), np.random.default_rng(seed)
+        yield from (space.sample_chart(shape, min(at_once, total - done), rng) for done in range(0, total, at_once))
+
+    seen: set[bytes] = set()
+    for index, batch in enumerate(batches()):
+        keys, inside = atlas.locate(batch, thread_count(threads), None)
+        if given is not None and not inside.all():
+            raise ValueError(
+                f"points[{index * at_once + inside.argmin()}] lies outside the domain; drop such points, or the domain"
+            )
+        seen.update(_as_bytes(keys[inside]))
+    return len(seen)
+
+
+def _as_bytes(keys: NDArray[np.uint8]) -> list[bytes]:
+    rows: list[bytes] = keys.view(f"V{keys.shape[1]}").ravel().tolist()
+    return rows
