@@ -1,3 +1,4 @@
+import itertools
 import math
 import pickle
 from fractions import Fraction
@@ -100,12 +101,12 @@ def test_around_rounds_in_float64_and_clips():
     [
         (lambda: Box([0, 2], [1, 1]), ValueError, "lower is 2.0 and upper is 1.0 at input 1; swap"),
         (lambda: Box(INF, INF), ValueError, "finite value"),
-        (lambda: Box(math.nan, 1), ValueError, "lower holds NaN"),
+        (lambda: Box(math.nan, 1), ValueError, "lower holds nan"),
         (lambda: Box([], []), ValueError, "empty"),
         (lambda: Box([0, 0], [1, 1, 1]), ValueError, r"lower has shape \(2,\) and upper \(3,\)"),
         (lambda: Box([0, 0], [[1], [1]]), ValueError, "same shape"),
-        (lambda: Box("0", 1), TypeError, "lower must be"),
-        (lambda: Box(0, None), TypeError, "upper must be"),
+        (lambda: Box("0", 1), TypeError, "lower has dtype"),
+        (lambda: Box(0, None), TypeError, "upper has dtype"),
         (lambda: Box.around([0], -1), ValueError, "radius must not be negative"),
         (lambda: Box.around([0, 0], [1, 1, 1]), ValueError, "radius has shape"),
         (lambda: Box.around([255], 1, clip=(0, 1)), ValueError, "further than radius from clip"),
@@ -279,3 +280,15 @@ def test_domains_copy_their_arguments():
     box = Box(lower, 1)
     lower[0] = 5
     assert box.lower.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("dim", [3, 5])
+def test_volume_where_many_facets_meet_at_each_corner(dim):
+    signs = list(itertools.product([-1, 1], repeat=dim))
+    assert Polytope(signs + signs, 1, within=(-1, 1)).volume == pytest.approx(2**dim / math.factorial(dim))
+
+
+def test_volume_of_a_random_polytope_in_six_dimensions():
+    normals = np.random.default_rng(0).normal(size=(16, 6)) / 2
+    inside = (Box(-1, 1, shape=6).sample(200_000, seed=0) @ normals.T <= 1).all(axis=1)
+    assert Polytope(normals, 1, within=(-1, 1)).volume == pytest.approx(64 * inside.mean(), rel=0.02)

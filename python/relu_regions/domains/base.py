@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from relu_regions._integers import integer
+from relu_regions.domains.arguments import as_floats
 from relu_regions.domains.bodies import Body
 from relu_regions.domains.chart import Chart
-from relu_regions.domains.numbers import as_floats
 from relu_regions.domains.shapes import Shape, as_rows, same_layout
 from relu_regions.stages import Floats
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from importlib import import_module
 
 import numpy as np
 
+from relu_regions._extras import require
+from relu_regions.domains.triangulation import Triangulation, triangulate
 from relu_regions.errors import TooLarge
 from relu_regions.stages import Floats
 
@@ -17,7 +18,6 @@ _CENTRING_ROUNDS = 6
 _WALKERS = 1024
 _BURN_IN_SWEEPS = 50
 _SWEEPS_PER_SAMPLE = 3
-_PURPOSE = "measuring or sampling a polytope"
 
 
 class Polyhedron:
@@ -45,15 +45,13 @@ class Polyhedron:
         """The volume of a bounded polyhedron."""
         if self.dim > VOLUME_DIM_LIMIT:
             raise TooLarge(f"a polytope's volume is computed in up to {VOLUME_DIM_LIMIT} dimensions, not {self.dim}")
-        scale = abs(np.linalg.det(self._frame)) / math.factorial(self.dim)
-        return float(np.abs(np.linalg.det(self._cones)).sum() * scale)
+        return float(self._triangulation.sizes.sum() * abs(np.linalg.det(self._frame)) / math.factorial(self.dim))
 
     def sample_simplices(self, count: int, rng: np.random.Generator) -> Floats:
         """Uniform points of a bounded polyhedron."""
-        volumes = np.abs(np.linalg.det(self._cones))
-        chosen = self._cones[rng.choice(len(volumes), count, p=volumes / volumes.sum())]
-        weights = rng.dirichlet(np.ones(self.dim + 1), count)[:, 1:]
-        return self._place(np.einsum("nk,nkd->nd", weights, chosen))
+        corners, simplices, sizes = self._triangulation
+        chosen = corners[simplices[rng.choice(len(sizes), count, p=sizes / sizes.sum())]]
+        return self._place(np.einsum("nk,nkd->nd", rng.dirichlet(np.ones(self.dim + 1), count), chosen))
 
     def sample_walk(self, count: int, rng: np.random.Generator) -> Floats:
         """Points of a bounded polyhedron from many Gibbs walks, which tend to the uniform distribution."""
@@ -74,17 +72,8 @@ class Polyhedron:
         return self._place(steps)
 
     @cached_property
-    def _cones(self) -> Floats:
-        """A triangulation into simplices that share the corner `z = 0`: for each, its other corners."""
-        if self.dim == 0:
-            return np.empty((1, 0, 0))
-        if self.dim == 1:
-            return 1 / np.array([[[self._walls.min()]], [[self._walls.max()]]])
-        spatial = import_module("scipy.spatial")
-        halfspaces = np.column_stack([self._walls, -np.ones(len(self._walls))])
-        corners: Floats = spatial.HalfspaceIntersection(halfspaces, np.zeros(self.dim)).intersections
-        simplices: Floats = corners[spatial.ConvexHull(corners).simplices]
-        return simplices
+    def _triangulation(self) -> Triangulation:
+        return triangulate(self._walls)
 
     def _sweep(self, walkers: Floats, sweeps: int, rng: np.random.Generator) -> None:
         """Move each walker, along each axis in turn, to a uniform place on its chord."""
@@ -103,7 +92,7 @@ class Polyhedron:
 
 def _centre(normals: Floats, bounds: Floats) -> Floats:
     """A point well inside: the centre of a largest ball, once every column has been scaled to the same size."""
-    linprog = import_module("scipy.optimize").linprog
+    linprog = require("scipy.optimize", "geometry").linprog
     units = _column_scales(normals)
     rows = normals / units
     lengths = np.linalg.norm(rows / np.abs(rows).max(axis=1, keepdims=True), axis=1) * np.abs(rows).max(axis=1)
@@ -127,14 +116,14 @@ def _centre(normals: Floats, bounds: Floats) -> Floats:
 
 def _is_bounded(walls: Floats) -> bool:
     """Whether the normals span the space and a positive combination of them is zero, so that no ray escapes."""
-    dim = walls.shape[1]
+    dim: int = walls.shape[1]
     if len(walls) <= dim:
         return dim == 0
     rows = walls / _column_scales(walls)
     rows /= np.abs(rows).max(axis=1, keepdims=True)
     if np.linalg.matrix_rank(rows) < dim:
         return False
-    linprog = import_module("scipy.optimize").linprog
+    linprog = require("scipy.optimize", "geometry").linprog
     balance = np.linalg.qr(rows)[0].T
     return bool(linprog(np.zeros(len(rows)), A_eq=balance, b_eq=np.zeros(dim), bounds=(1, None)).success)
 

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from relu_regions._integers import integer
+from relu_regions.domains.arguments import as_floats
 from relu_regions.domains.base import Domain, Seed, read_only
 from relu_regions.domains.bodies import Body, BoxBody, SimplexBody
 from relu_regions.domains.box import Box, as_box
 from relu_regions.domains.chart import Chart
 from relu_regions.domains.independence import first_dependent_row
-from relu_regions.domains.numbers import as_floats
 from relu_regions.domains.polytope import Polytope
 from relu_regions.domains.shapes import Shape, as_rows
 from relu_regions.domains.stage_lists import box_walls, compose, dense, stack
@@ -168,7 +168,8 @@ class Slice(Domain):
         volume = super().volume
         if math.isinf(volume):
             return volume
-        return volume * math.prod(np.abs(np.linalg.qr(self._basis.T, mode="r").diagonal()).tolist())
+        heights: list[float] = np.abs(np.linalg.qr(self._basis.T).R.diagonal()).tolist()
+        return volume * math.prod(heights)
 
     def __repr__(self) -> str:
         return f"<Slice of dimension {self.dim}, on inputs of shape {self.shape_hint}>"
@@ -183,7 +184,7 @@ class Slice(Domain):
         return _nearest(rows - self._offset, self._basis)
 
     def _from_chart(self, rows: Floats) -> Floats:
-        return self._offset + rows @ self._basis
+        return np.asarray(self._offset + rows @ self._basis)
 
 
 def _as_input(origin: ArrayLike) -> Floats:
