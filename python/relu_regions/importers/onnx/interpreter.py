@@ -1,0 +1,151 @@
+"""The walk over a graph's nodes."""
+
+from __future__ import annotations
+
+import math
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from relu_regions._allowance import Allowance
+from relu_regions.errors import TooLarge, UnsupportedModel
+from relu_regions.importers.graph import Tensor
+from relu_regions.importers.onnx.node import Array, Node, Value, place
+from relu_regions.importers.onnx.operators import CONSTANT_OPERATORS, OPERATORS, OWN_ON_CONSTANTS
+
+# What the onnx package and numpy raise for a node or tensor that breaks the specification.
+MALFORMED = (
+    ArithmeticError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    onnx.checker.ValidationError,
+    onnx.defs.SchemaError,
+    onnx.shape_inference.InferenceError,
+)
+
+
+class Interpreter:
+    """Runs the nodes that the outputs need. Nodes with constant inputs are computed in the file's own types."""
+
+    def __init__(self, opsets: dict[str, int], folder: Path, allowance: Allowance, fixed_batch: int) -> None:
+        self._opsets = opsets
+        self._folder = folder
+        self._allowance = allowance
+        self._fixed_batch = fixed_batch
+
+    def run(self, graph: onnx.GraphProto, outputs: Sequence[str], outer: ChainMap[str, Value]) -> list[Value]:
+        """The named values of `graph`, which may read those of `outer`."""
+        nodes, names = needed(graph, outputs)
+        scope = outer.new_child({name: self._load(tensor) for name, tensor in stored(graph).items() if name in names})
+        for proto in nodes:
+            try:
+                scope.update(zip(proto.output, self._apply(proto, scope), strict=False))
+            except TooLarge:
+                raise
+            except MALFORMED as error:
+                raise UnsupportedModel(f"cannot read {place(proto)}: {error}") from error
+        return [_look_up(scope, name) for name in outputs]
+
+    def _apply(self, proto: onnx.NodeProto, scope: ChainMap[str, Value]) -> list[Value]:
+        operator = f"{proto.domain}.{proto.op_type}" if proto.domain else proto.op_type
+        operands = [_look_up(scope, name) if name else None for name in proto.input]
+        is_constant = not any(operand and isinstance(operand.array, Tensor) for operand in operands)
+        if operator == "Constant":
+            return [self._constant(*proto.attribute)]
+        if operator == "If":
+            return self._branch(proto, _look_up(scope, proto.input[0]).array, scope)
+        if operator not in OPERATORS and not (is_constant and operator in CONSTANT_OPERATORS):
+            raise UnsupportedModel("it is not one of the piecewise-affine operators that are supported")
+        if operator == "Reshape":
+            operands = self._with_batch_of_one(*operands)
+        node = Node(proto, operands, self._opsets, self._allowance)
+        result = _fold(node) if is_constant and operator not in OWN_ON_CONSTANTS else OPERATORS[operator](node)
+        if node.unread:
+            raise UnsupportedModel(f"its attribute {min(node.unread)!r} is not supported")
+        arrays = result if isinstance(result, list) else [result]
+        for array, shape in zip(arrays, node.output_shapes, strict=False):
+            if shape not in {None, array.shape}:
+                raise UnsupportedModel(f"its result has shape {array.shape} by one rule of ONNX and {shape} by another")
+        return list(map(Value, arrays, node.output_types))
+
+    def _branch(self, proto: onnx.NodeProto, condition: Array, scope: ChainMap[str, Value]) -> list[Value]:
+        if isinstance(condition, Tensor):
+            raise UnsupportedModel("it is control flow that depends on the data")
+        branch = onnx.helper.get_node_attr_value(proto, "then_branch" if condition.item() else "else_branch")
+        return self.run(branch, [output.name for output in branch.output], scope)
+
+    def _with_batch_of_one(self, x: Value | None, target: Value | None) -> list[Value | None]:
+        """Exporters write a fixed batch size into the shapes, and we run one input."""
+        if x and target and isinstance(sizes := target.array, np.ndarray):
+            batch = self._fixed_batch
+            if sizes[:1].tolist() == [batch] and isinstance(x.array, Tensor) and x.array.shape[:1] == (1,):
+                return [x, Value(np.concatenate([[1], sizes[1:]]), target.element_type)]
+        return [x, target]
+
+    def _constant(self, attribute: onnx.AttributeProto) -> Value:
+        value = onnx.helper.get_attribute_value(attribute)
+        if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+            return self._load(value)
+        array = np.array(value, dtype=np.int64 if attribute.name.startswith("value_int") else np.float32)
+        return Value(array, onnx.helper.np_dtype_to_tensor_dtype(array.dtype))
+
+    def _load(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Value:
+        name = tensor.name if isinstance(tensor, onnx.TensorProto) else tensor.values.name
+        self._allowance.spend(math.prod(map(abs, tensor.dims)), f"the tensor {name!r}")
+        try:
+            if isinstance(tensor, onnx.TensorProto):
+                return Value(onnx.numpy_helper.to_array(tensor, str(self._folder)), tensor.data_type)
+            values, indices = (np.asarray(self._load(part).array) for part in (tensor.values, tensor.indices))
+            array = np.zeros(tuple(tensor.dims), values.dtype)
+            array.flat[indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), array.shape)] = values
+            return Value(array, tensor.values.data_type)
+        except MALFORMED as error:
+            raise UnsupportedModel(f"cannot read the tensor {name!r}: {error}") from error
+
+
+def stored(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto | onnx.SparseTensorProto]:
+    """The initializers by name."""
+    return {
+        **{tensor.name: tensor for tensor in graph.initializer},
+        **{tensor.values.name: tensor for tensor in graph.sparse_initializer},
+    }
+
+
+def needed(graph: onnx.GraphProto, outputs: Iterable[str]) -> tuple[list[onnx.NodeProto], set[str]]:
+    """The nodes that `outputs` depend on, in order, and every name that those read."""
+    nodes, names = [], set(outputs)
+    for proto in reversed(graph.node):
+        if names.intersection(proto.output):
+            nodes.append(proto)
+            names.update(filter(None, proto.input))
+            for branch in subgraphs(proto):
+                names |= needed(branch, [output.name for output in branch.output])[1]
+    return nodes[::-1], names
+
+
+def subgraphs(proto: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    """The branches or body of a node."""
+    return (attribute.g for attribute in proto.attribute if attribute.HasField("g"))
+
+
+def _fold(node: Node) -> list[Array]:
+    if None in node.output_shapes:
+        raise UnsupportedModel("the shape of its result is not determined")
+    if "kernel_shape" in node.unread or node.proto.op_type.startswith("Conv") or {"broadcast", "axis"} <= node.unread:
+        raise UnsupportedModel("none of its inputs depends on the model's input; export with constant folding")
+    return list(node.evaluate(node.inputs))
+
+
+def _look_up(scope: ChainMap[str, Value], name: str) -> Value:
+    if name not in scope:
+        raise UnsupportedModel(
+            f"{name!r} is not the main result of any earlier node; the nodes must be in order, and pooling indices, "
+            "dropout masks and training statistics cannot be used"
+        )
+    return scope[name]

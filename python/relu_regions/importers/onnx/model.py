@@ -1,0 +1,125 @@
+"""From an ONNX file to a network."""
+
+from __future__ import annotations
+
+import math
+from collections import ChainMap
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+
+from relu_regions._allowance import Allowance
+from relu_regions.errors import TooLarge, UnsupportedModel
+from relu_regions.importers import graph
+from relu_regions.importers.onnx.batches import find_layout
+from relu_regions.importers.onnx.interpreter import MALFORMED, Interpreter, needed, stored, subgraphs
+from relu_regions.importers.onnx.node import Shape, Value, is_float
+from relu_regions.network import Network
+
+OLDEST_OPSET = 6
+
+_NUMBERS_PER_NODE = 1024  # What an inlined node is charged.
+
+
+def read(path: Path, *, input_shape: Shape | None = None, shape_hint: Shape | None = None) -> Network:
+    """The network in an ONNX file. Several outputs are flattened and joined."""
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError as error:
+        raise UnsupportedModel("it is not an ONNX model, or is cut short") from error
+    if not model.graph.output:
+        raise UnsupportedModel("it is not an ONNX model, or its graph has no output")
+    allowance = Allowance(sum(file.stat().st_size for file in {path, *_data_files(model, path.parent)}))
+    model = _inlined(model, allowance)
+
+    outputs = _real_outputs(model.graph)
+    source = _only_input(model.graph, outputs)
+    batch, shape = find_layout(model, source, input_shape, shape_hint)
+    allowance.spend(math.prod(shape), f"the input {source.name!r}")
+    builder = graph.Builder(shape or (1,))
+    x = Value(builder.input.reshape((1, *shape) if batch else shape), source.type.tensor_type.elem_type)
+    interpreter = Interpreter(_opsets(model), path.parent, allowance, max(batch, 1))
+    try:
+        arrays = [value.array for value in interpreter.run(model.graph, outputs, ChainMap({source.name: x}))]
+        tensors = [array for array in arrays if isinstance(array, graph.Tensor)]
+        if not tensors:
+            raise UnsupportedModel("its output does not depend on its input")
+        if batch > 1 and any(tensor.shape[:1] != (1,) for tensor in tensors):
+            raise UnsupportedModel("one input does not give one output")
+    except UnsupportedModel as error:
+        if batch <= 1:
+            raise
+        raise UnsupportedModel(
+            f"{error}. The first axis was read as a batch of {batch}; if it is not, pass input_shape={(batch, *shape)}"
+        ) from error
+    return builder.finish(tensors[0] if len(tensors) == 1 else graph.concatenate([t.reshape(-1) for t in tensors], 0))
+
+
+def _data_files(model: onnx.ModelProto, folder: Path) -> set[Path]:
+    files = set()
+    for tensor in model.graph.initializer:
+        for name in (entry.value for entry in tensor.external_data if entry.key == "location"):
+            if Path(name).is_absolute() or ".." in Path(name).parts or not (folder / name).is_file():
+                raise UnsupportedModel(f"its weights are in {name!r}, which must be in the same folder; copy it there")
+            files.add(folder / name)
+    return files
+
+
+def _opsets(model: onnx.ModelProto) -> dict[str, int]:
+    opsets = {"" if opset.domain == "ai.onnx" else opset.domain: opset.version for opset in model.opset_import}
+    version, newest = opsets.get("", 0), onnx.defs.onnx_opset_version()
+    if not OLDEST_OPSET <= version <= newest:
+        cure = "upgrade onnx" if version > newest else "convert it with onnx.version_converter"
+        raise UnsupportedModel(f"it uses opset {version}, and {OLDEST_OPSET} to {newest} can be read; {cure}")
+    return opsets
+
+
+def _inlined(model: onnx.ModelProto, allowance: Allowance) -> onnx.ModelProto:
+    """The model with its local functions written out. Nested calls can multiply its size, so that is found first."""
+    if not model.functions:
+        return model
+    functions = {(function.domain, function.name, function.overload): function for function in model.functions}
+
+    @cache
+    def cost_of_call(key: tuple[str, str, str]) -> int:
+        return cost(functions[key].node) + functions[key].ByteSize() if key in functions else _NUMBERS_PER_NODE
+
+    def cost(nodes: Iterable[onnx.NodeProto]) -> int:
+        return sum(
+            cost_of_call((node.domain, node.op_type, node.overload)) + sum(cost(body.node) for body in subgraphs(node))
+            for node in nodes
+        )
+
+    try:
+        allowance.spend(cost(model.graph.node), "writing out the model's functions")
+        return onnx.inliner.inline_local_functions(model)
+    except TooLarge:
+        raise
+    except MALFORMED as error:
+        raise UnsupportedModel(f"its functions are recursive or malformed: {error}") from error
+
+
+def _real_outputs(proto: onnx.GraphProto) -> list[str]:
+    """The outputs, less a classifier's label where its scores are there too."""
+    scores = [
+        output.name
+        for output in proto.output
+        if not output.type.tensor_type.elem_type or is_float(output.type.tensor_type.elem_type)
+    ]
+    return scores or [output.name for output in proto.output]
+
+
+def _only_input(proto: onnx.GraphProto, outputs: list[str]) -> onnx.ValueInfoProto:
+    # Old files list their weights among the inputs.
+    names = needed(proto, outputs)[1] - stored(proto).keys()
+    inputs: list[onnx.ValueInfoProto] = [value for value in proto.input if value.name in names]
+    if len(inputs) != 1:
+        listed = ", ".join(repr(value.name) for value in inputs[:5])
+        raise UnsupportedModel(
+            f"its output depends on {len(inputs)} inputs ({listed}); export it with its weights and exactly one input"
+        )
+    return inputs[0]

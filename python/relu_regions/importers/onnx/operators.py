@@ -1,0 +1,227 @@
+"""What each operator means on a tensor that depends on the input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import onnx
+
+from relu_regions.errors import UnsupportedModel
+from relu_regions.importers import graph
+from relu_regions.importers.graph import Tensor
+from relu_regions.importers.graph.builder import builder_of
+from relu_regions.importers.onnx import movement, windows
+from relu_regions.importers.onnx.node import Array, Node, is_float, place
+
+Operator = Callable[[Node], Array | list[Array]]
+
+
+def _plain(operation: Callable[..., Tensor]) -> Operator:
+    return lambda node: operation(*node.inputs)
+
+
+def _binary(operation: Callable[[Any, Any], Tensor]) -> Operator:
+    return lambda node: operation(*_aligned(node))
+
+
+def _aligned(node: Node) -> tuple[Any, Any]:
+    """Two operands that broadcast as in numpy. Before opset 7, the second could start at any axis of the first."""
+    a, b = node.inputs
+    broadcasts, axis = node.attribute("broadcast"), node.attribute("axis")
+    if broadcasts and axis is not None:
+        b = b.reshape(b.shape + (1,) * (a.ndim - axis % a.ndim - b.ndim))
+    return a, b
+
+
+def _subtract(node: Node) -> Tensor:
+    a, b = _aligned(node)
+    if _follows(b, "Sigmoid") and isinstance(a, np.ndarray) and (a == 1).all():
+        # 1 - sigmoid(z) is sigmoid(-z). A two-class model gets its other probability this way.
+        return graph.smooth(graph.negate(Tensor(b.builder, b.refs)), b.left_off)
+    return graph.subtract(a, b)
+
+
+def _divide(node: Node) -> Tensor:
+    if not is_float(node.output_types[0]):
+        raise UnsupportedModel("integer division is not affine")
+    return graph.divide(*_aligned(node))
+
+
+def _mean(node: Node) -> Tensor:
+    return graph.reduce_mean(graph.stack(node.inputs, -1), [-1])
+
+
+def _sum(node: Node) -> Tensor:
+    # A tensor comes first, so that two constants are never added in floats.
+    total: Tensor = reduce(graph.add, sorted(node.inputs, key=lambda x: not isinstance(x, Tensor)))
+    return total
+
+
+def _gemm(node: Node) -> Tensor:
+    node.ignore("broadcast")
+    builder = builder_of(*node.inputs)
+    a, b = (x.transpose() if node.attribute(f"trans{name}") else x for name, x in zip("AB", node.inputs, strict=False))
+    product, c = graph.multiply(graph.matmul(a, b), node.attribute("alpha")), node.input(2)
+    beta = node.attribute("beta")
+    if c is None:
+        return product
+    return graph.add(product, c if beta == 1 else graph.multiply(Tensor(builder, builder.references(c)), beta))
+
+
+def _batch_norm(node: Node) -> Tensor:
+    node.ignore("momentum", "is_test", "spatial", "training_mode")
+    x, scale, shift, mean, variance = node.inputs
+    return graph.batch_norm(x, mean, variance, scale, shift, node.attribute("epsilon"))
+
+
+def _reduction(operation: Callable[..., Tensor]) -> Operator:
+    def apply(node: Node) -> Tensor:
+        x: Tensor = node.inputs[0]
+        axes, keepdims = node.argument("axes", 1), bool(node.attribute("keepdims"))
+        return x if node.attribute("noop_with_empty_axes") and not axes else operation(x, axes or None, keepdims)
+
+    return apply
+
+
+def _global_pool(operation: Callable[..., Tensor]) -> Operator:
+    return lambda node: operation(node.inputs[0], range(2, node.inputs[0].ndim), True)
+
+
+def _prelu(node: Node) -> Tensor:
+    x, slope = node.inputs
+    if node.version < 7 and slope.ndim == 1:  # One slope for each channel.
+        slope = slope.reshape((-1,) + (1,) * (x.ndim - 2))
+    return graph.leaky_relu(x, slope)
+
+
+def _clip(node: Node) -> Tensor:
+    # The defaults are the largest floats, which mean no bound. Taken as bounds, they would add regions out there.
+    lower, upper = (
+        node.attribute(name) if name in node.unread else node.input(index) for index, name in ((1, "min"), (2, "max"))
+    )
+    return graph.clamp(node.inputs[0], lower, upper)
+
+
+def _hard_sigmoid(node: Node) -> Tensor:
+    return graph.clamp(graph.add(graph.multiply(node.inputs[0], node.attribute("alpha")), node.attribute("beta")), 0, 1)
+
+
+def _where(node: Node) -> Array | list[Array]:
+    condition, if_true, if_false = node.inputs
+    if not isinstance(condition, Tensor):
+        return movement.move(node)
+    if isinstance(if_true, Tensor) or isinstance(if_false, Tensor):
+        raise UnsupportedModel("it chooses between activations by the data; use a gate such as LeakyRelu, Clip or Max")
+    return graph.add(graph.multiply(condition, if_true), graph.multiply(graph.subtract(1, condition), if_false))
+
+
+def _cast(node: Node) -> Array:
+    node.ignore("to", "saturate", "round_mode")
+    x, target = node.operands[0], node.output_types[0]
+    assert x is not None
+    if not isinstance(x.array, Tensor):
+        return x.array.astype(onnx.helper.tensor_dtype_to_np_dtype(target))
+    if not is_float(target) and x.element_type not in {target, onnx.TensorProto.BOOL}:
+        raise UnsupportedModel(f"rounding to {onnx.TensorProto.DataType.Name(target)} is not piecewise affine")
+    return x.array
+
+
+def _passes_through(*attributes: str) -> Operator:
+    def apply(node: Node) -> Array:
+        node.ignore(*attributes)
+        x: Array = node.inputs[0]
+        return x
+
+    return apply
+
+
+def _smooth(node: Node) -> Tensor:
+    node.ignore("axis")
+    return graph.smooth(node.inputs[0], place(node.proto))
+
+
+def _log(node: Node) -> Tensor:
+    if not _follows(node.inputs[0], "Softmax"):
+        raise UnsupportedModel("a logarithm is not piecewise affine")
+    return _smooth(node)
+
+
+def _follows(x: Array, operator: str) -> bool:
+    return isinstance(x, Tensor) and (x.left_off or "").startswith(f"{operator} ")
+
+
+def _shape(node: Node) -> Array:
+    return np.array(node.inputs[0].shape[node.attribute("start") : node.attribute("end")], dtype=np.int64)
+
+
+def _scaler(node: Node) -> Tensor:
+    return graph.multiply(graph.subtract(node.inputs[0], node.attribute("offset", 0.0)), node.attribute("scale", 1.0))
+
+
+OPERATORS: dict[str, Operator] = {
+    **dict.fromkeys(movement.DATA_INPUTS, movement.move),
+    **dict.fromkeys(("LogSoftmax", "Sigmoid", "Softmax", "Tanh"), _smooth),
+    "Abs": _plain(graph.absolute),
+    "Add": _binary(graph.add),
+    "AveragePool": windows.average_pool,
+    "BatchNormalization": _batch_norm,
+    "Cast": _cast,
+    "CastLike": _cast,
+    "Clip": _clip,
+    "Conv": windows.convolution,
+    "ConvTranspose": windows.transposed_convolution,
+    "Div": _divide,
+    "Dropout": _passes_through("is_test", "ratio", "seed"),
+    "Gemm": _gemm,
+    "GlobalAveragePool": _global_pool(graph.reduce_mean),
+    "GlobalMaxPool": _global_pool(graph.reduce_max),
+    "Greater": _binary(graph.greater),
+    "GreaterOrEqual": _binary(graph.greater_equal),
+    "HardSigmoid": _hard_sigmoid,
+    "Identity": _passes_through(),
+    "LeakyRelu": lambda node: graph.leaky_relu(node.inputs[0], node.attribute("alpha")),
+    "Less": _binary(lambda a, b: graph.greater(b, a)),
+    "LessOrEqual": _binary(lambda a, b: graph.greater_equal(b, a)),
+    "Log": _log,
+    "MatMul": _plain(graph.matmul),
+    "Max": lambda node: graph.maximum(*node.inputs) if len(node.inputs) > 1 else node.inputs[0],
+    "MaxPool": windows.max_pool,
+    "Mean": _mean,
+    "Min": lambda node: graph.minimum(*node.inputs) if len(node.inputs) > 1 else node.inputs[0],
+    "Mul": _binary(graph.multiply),
+    "Neg": _plain(graph.negate),
+    "Not": lambda node: graph.subtract(1, node.inputs[0]),
+    "PRelu": _prelu,
+    "Pad": windows.pad,
+    "ReduceMax": _reduction(graph.reduce_max),
+    "ReduceMean": _reduction(graph.reduce_mean),
+    "ReduceMin": _reduction(graph.reduce_min),
+    "ReduceSum": _reduction(graph.reduce_sum),
+    "Relu": _plain(graph.relu),
+    "Resize": movement.resize,
+    "Shape": _shape,
+    "Size": lambda node: np.array(node.inputs[0].size, dtype=np.int64),
+    "Squeeze": movement.squeeze,
+    "Sub": _subtract,
+    "Sum": _sum,
+    "Unsqueeze": movement.unsqueeze,
+    "Upsample": movement.resize,
+    "Where": _where,
+    "ai.onnx.ml.Scaler": _scaler,
+    "ai.onnx.ml.ZipMap": _passes_through("classlabels_int64s", "classlabels_strings"),
+}
+
+# On constants, the reference implementation runs all but these.
+OWN_ON_CONSTANTS = frozenset(("Identity", "Shape", "Size", "Squeeze", "Unsqueeze"))
+
+# Operators that are read only where their inputs are constant: shape arithmetic and prepared weights.
+CONSTANT_OPERATORS = frozenset(
+    (
+        "And", "Ceil", "ConstantOfShape", "DequantizeLinear", "Equal", "Exp", "EyeLike", "Floor", "Mod", "Or", "Pow",
+        "QuantizeLinear", "Range", "Reciprocal", "ReduceL1", "ReduceL2", "ReduceProd", "ReduceSumSquare", "Round",
+        "Sign", "Softplus", "Sqrt", "Xor",
+    )
+)  # fmt: skip
