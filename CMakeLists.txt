@@ -41,7 +41,8 @@ target_include_directories(options INTERFACE cpp)
 target_include_directories(options SYSTEM INTERFACE "${boost_include}")
 target_link_libraries(options INTERFACE Threads::Threads)
 # Contraction would break the error-free sums of double-double arithmetic; fused operations are written out instead.
-target_compile_options(options INTERFACE -ffp-contract=off -fno-fast-math -fno-math-errno -Wall -Wextra -Wno-psabi)
+target_compile_options(options INTERFACE -ffp-contract=off -fno-fast-math -fno-math-errno -Wall -Wextra -Wno-psabi
+  -Wno-missing-field-initializers)
 if(RR_SANITIZE)
   target_compile_options(options INTERFACE -O1 -g1 -fsanitize=${RR_SANITIZE} -fno-sanitize-recover=all)
   target_compile_definitions(options INTERFACE _GLIBCXX_ASSERTIONS)
@@ -62,15 +63,27 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/cells/domain.cpp
   cpp/cells/hull.cpp
   cpp/cells/plan.cpp
+  cpp/cells/skeleton.cpp
   cpp/search/atlas.cpp
   cpp/search/engine.cpp
   cpp/search/engines.cpp
+  cpp/search/expansion.cpp
   cpp/search/locate.cpp
   cpp/search/search.cpp
   cpp/search/team.cpp
+  cpp/regions/adjacency.cpp
+  cpp/regions/collection.cpp
+  cpp/regions/crossing.cpp
+  cpp/regions/float_outputs.cpp
+  cpp/regions/inspector.cpp
+  cpp/regions/merging.cpp
+  cpp/regions/polyhedron.cpp
+  cpp/bindings/bindings.cpp
+  cpp/bindings/geometry.cpp
   cpp/bindings/locate.cpp
   cpp/bindings/module.cpp
   cpp/bindings/network.cpp
+  cpp/bindings/regions.cpp
   cpp/bindings/search.cpp)
 target_link_libraries(_core PRIVATE options)
 

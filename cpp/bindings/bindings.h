@@ -1,16 +1,23 @@
+// What the binding files share. The Python side of each is described in _core.pyi.
 #pragma once
 
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
+#include <initializer_list>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
 
 #include "numeric/integer.h"
-#include "search/explorer.h"
-#include "search/team.h"
+#include "search/search.h"
 
 namespace rr::bindings {
 
@@ -24,12 +31,36 @@ std::span<const T> entries(const Array<T>& array) {
   return {array.data(), static_cast<std::size_t>(array.size())};
 }
 
-inline py::int_ to_python(const Integer& value) {
-  return py::reinterpret_steal<py::int_>(PyLong_FromString(value.hexadecimal().c_str(), nullptr, 16));
+// Hands the vector's memory to NumPy.
+template <class T>
+Array<T> to_array(std::vector<T> values) {
+  auto* const kept = new std::vector<T>(std::move(values));
+  const py::capsule owner(kept, [](void* vector) { delete static_cast<std::vector<T>*>(vector); });
+  return Array<T>(static_cast<py::ssize_t>(kept->size()), kept->data(), owner);
 }
+
+py::int_ to_python(const Integer& value);
+Integer from_python(py::handle value);
+
+// The enumerator whose place among the names is that of `name`.
+template <class Enum>
+Enum named(std::string_view name, std::initializer_list<std::string_view> names) {
+  const auto* const found = std::ranges::find(names, name);
+  if (found == names.end()) throw std::invalid_argument("unknown option: " + std::string(name));
+  return static_cast<Enum>(found - names.begin());
+}
+
+// pybind11 turns None into a null pointer.
+const Network& checked(const std::shared_ptr<Network>& network);
 
 // The named instruction set's, or the fastest.
 const Engine& engine_named(const std::optional<std::string>& instructions);
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release released;
+  return work();
+}
 
 // Lets Python's signal handlers run while the core works, and keeps what one of them raises.
 class SignalWatch {
@@ -44,8 +75,47 @@ class SignalWatch {
   std::optional<py::error_already_set> raised_;
 };
 
+// A job that Python runs a piece at a time.
+struct Session {
+  // Marks the session as running, so that no other Python thread or signal handler can touch its job.
+  class Use {
+   public:
+    explicit Use(Session& session) : session_(session) {
+      std::ignore = session.idle_job();
+      session.is_running = true;
+    }
+    ~Use() { session_.is_running = false; }
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+
+   private:
+    Session& session_;
+  };
+
+  [[nodiscard]] const Job& idle_job() const {
+    if (is_running) throw std::runtime_error("the search is running");
+    return job;
+  }
+
+  // The same job from its start.
+  [[nodiscard]] Job fresh_job() const {
+    return {.network = job.network, .domain = job.domain, .cells = job.cells, .plan = idle_job().plan};
+  }
+
+  void check_interior() const {
+    if (is_whole && job.units.empty() && job.regions.is_zero()) throw_no_interior();
+  }
+
+  Job job;
+  const Engine* engine = nullptr;
+  bool is_whole = true;
+  bool is_running = false;
+};
+
 void bind_network(py::module_& module);
-void bind_search(py::module_& module);
+void bind_search(py::module_& module, py::class_<Session>& session);
+void bind_regions(py::module_& module, py::class_<Session>& session);
 void bind_locate(py::module_& module);
+void bind_geometry(py::module_& module);
 
 }  // namespace rr::bindings

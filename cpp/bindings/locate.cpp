@@ -9,14 +9,16 @@ namespace rr::bindings {
 namespace {
 
 Atlas make_atlas(std::shared_ptr<Network> network, Domain domain) {
-  if (!network) throw std::invalid_argument("an atlas needs a network");
+  checked(network);
   const DefaultFloatMode float_mode;
   const py::gil_scoped_release released;
   return {std::move(network), std::move(domain)};
 }
 
-py::tuple locate_points(const Atlas& atlas, const Array<double>& points, int threads, const std::optional<std::string>& instructions) {
-  if (points.ndim() != 2 || points.shape(1) != atlas.domain.size()) throw std::invalid_argument("the points do not fit the domain");
+py::tuple locate_points(const Atlas& atlas, const Array<double>& points, int threads,
+                        const std::optional<std::string>& instructions) {
+  if (points.ndim() != 2 || points.shape(1) != atlas.domain.size())
+    throw std::invalid_argument("the points do not fit the domain");
   const py::ssize_t count = points.shape(0);
   Array<bool> inside(count);
   Array<std::uint8_t> keys({count, py::ssize_t{Pattern(*atlas.network).key_bytes()}});
@@ -25,7 +27,8 @@ py::tuple locate_points(const Atlas& atlas, const Array<double>& points, int thr
   SignalWatch watch;
   {
     const py::gil_scoped_release released;
-    locate(atlas, points.data(), count, inside.mutable_data(), keys.mutable_data(), engine, watch.limits(threads, kInfinity));
+    locate(atlas, points.data(), count, inside.mutable_data(), keys.mutable_data(), engine,
+           watch.limits(threads, kInfinity));
   }
   watch.rethrow();
   return py::make_tuple(keys, inside);
@@ -33,6 +36,8 @@ py::tuple locate_points(const Atlas& atlas, const Array<double>& points, int thr
 
 }  // namespace
 
-void bind_locate(py::module_& module) { py::class_<Atlas>(module, "Atlas").def(py::init(&make_atlas)).def("locate", locate_points); }
+void bind_locate(py::module_& module) {
+  py::class_<Atlas>(module, "Atlas").def(py::init(&make_atlas)).def("locate", locate_points);
+}
 
 }  // namespace rr::bindings

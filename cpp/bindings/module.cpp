@@ -1,29 +1,4 @@
-#include <stdexcept>
-
 #include "bindings/bindings.h"
-
-namespace rr::bindings {
-
-const Engine& engine_named(const std::optional<std::string>& instructions) {
-  for (const Engine& engine : engines()) {
-    if (!instructions || *instructions == engine.name) return engine;
-  }
-  throw std::invalid_argument("this processor or build lacks that instruction set");
-}
-
-Limits SignalWatch::limits(int threads, double seconds) {
-  return {threads, seconds, [this] {
-            const py::gil_scoped_acquire gil;
-            if (PyErr_CheckSignals() != 0) raised_.emplace();
-            return raised_.has_value();
-          }};
-}
-
-void SignalWatch::rethrow() const {
-  if (raised_) throw py::error_already_set(*raised_);
-}
-
-}  // namespace rr::bindings
 
 PYBIND11_MODULE(_core, module) {
   using namespace rr::bindings;
@@ -49,6 +24,9 @@ PYBIND11_MODULE(_core, module) {
       .def("__enter__", [](FloatModeScope& scope) { scope.mode.emplace(); })
       .def("__exit__", [](FloatModeScope& scope, const py::args& /*error*/) { scope.mode.reset(); });
   bind_network(module);
-  bind_search(module);
+  py::class_<Session> session(module, "Search");
+  bind_search(module, session);
+  bind_regions(module, session);
+  bind_geometry(module);
   bind_locate(module);
 }

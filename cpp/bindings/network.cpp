@@ -39,29 +39,33 @@ class Builder {
 int add_sparse(Builder& builder, const std::vector<Term>& terms, const Doubles& bias) {
   std::vector<SparseTerm> views;
   views.reserve(terms.size());
-  for (const auto& [source, starts, units, weights] : terms) views.push_back({source, entries(starts), entries(units), entries(weights)});
+  for (const auto& [source, starts, units, weights] : terms)
+    views.push_back({source, entries(starts), entries(units), entries(weights)});
   return builder.add([&](Network& network) { return network.add_sparse(views, entries(bias)); });
 }
 
 Domain make_domain(const Doubles& lower, const Doubles& upper, std::shared_ptr<Network> walls) {
-  return {{lower.data(), lower.data() + lower.size()}, {upper.data(), upper.data() + upper.size()}, std::move(walls)};
+  return {
+      {lower.data(), lower.data() + lower.size()}, {upper.data(), upper.data() + upper.size()}, std::move(walls), {}};
 }
 
 }  // namespace
 
 void bind_network(py::module_& module) {
-  py::class_<Network, std::shared_ptr<Network>>(module, "Network").def_property_readonly("key_bytes", [](const Network& network) {
-    return Pattern(network).key_bytes();
-  });
+  py::class_<Network, std::shared_ptr<Network>>(module, "Network")
+      .def_property_readonly("key_bytes", [](const Network& network) { return Pattern(network).key_bytes(); })
+      .def_property_readonly("last_stage", [](const Network& network) { return network.stage_count() - 1; });
 
   py::class_<Builder>(module, "Builder")
       .def(py::init<int>())
       .def("dense",
            [](Builder& builder, int source, const Doubles& weight, const Doubles& bias) {
-             return builder.add([&](Network& network) { return network.add_dense(source, entries(weight), entries(bias)); });
+             return builder.add(
+                 [&](Network& network) { return network.add_dense(source, entries(weight), entries(bias)); });
            })
       .def("convolution",
-           [](Builder& builder, int source, const Doubles& weight, const Doubles& bias, int groups, const Ints& windows) {
+           [](Builder& builder, int source, const Doubles& weight, const Doubles& bias, int groups,
+              const Ints& windows) {
              return builder.add([&](Network& network) {
                return network.add_convolution(source, entries(weight), entries(bias), groups, entries(windows));
              });
@@ -71,7 +75,8 @@ void bind_network(py::module_& module) {
            [](Builder& builder, int source, const Doubles& slope) {
              return builder.add([&](Network& network) { return network.add_hinge(source, entries(slope)); });
            })
-      .def("step", [](Builder& builder, int source) { return builder.add([&](Network& network) { return network.add_step(source); }); })
+      .def("step", [](Builder& builder,
+                      int source) { return builder.add([&](Network& network) { return network.add_step(source); }); })
       .def("max",
            [](Builder& builder, int source, const Ints& windows, int taps) {
              return builder.add([&](Network& network) { return network.add_max(source, entries(windows), taps); });

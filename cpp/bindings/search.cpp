@@ -5,73 +5,148 @@
 #include <vector>
 
 #include "bindings/bindings.h"
+#include "search/expansion.h"
 
 namespace rr::bindings {
 namespace {
 
-using Request = std::pair<std::shared_ptr<Network>, Domain>;
-
-struct Outcome {
-  std::vector<Job> jobs;
-  bool is_complete = false;
-  py::object raised;
-};
-
-CellType cell_type(const std::string& name) {
-  if (name == "auto") return CellType::automatic;
-  if (name == "vertex") return CellType::vertex;
-  if (name == "simplex") return CellType::simplex;
-  if (name == "hull") return CellType::hull;
-  throw std::invalid_argument("cells must be 'auto', 'vertex', 'simplex' or 'hull'");
+Session make_session(const std::shared_ptr<Network>& network, Domain domain, const std::string& cells,
+                     const std::optional<std::string>& instructions) {
+  checked(network);
+  Session session;
+  session.job.network = network;
+  session.job.domain = std::move(domain);
+  session.job.cells = named<CellType>(cells, {"auto", "vertex", "simplex", "hull"});
+  session.job.keeps_plan = true;
+  session.engine = &engine_named(instructions);
+  return session;
 }
 
-Outcome count(std::vector<Request> requests, int threads, double seconds, const std::string& cells,
-              const std::optional<std::string>& instructions) {
-  Outcome outcome;
-  outcome.jobs.reserve(requests.size());
-  for (auto& [network, domain] : requests) {
-    if (!network) throw std::invalid_argument("a job has no network");
-    Job& job = outcome.jobs.emplace_back();
-    job.network = std::move(network);
-    job.domain = std::move(domain);
-    job.cells = cell_type(cells);
-  }
-  const Engine& engine = engine_named(instructions);
+py::object advance(Session& session, int threads, double seconds) {
+  const Session::Use use(session);
   SignalWatch watch;
-  {
-    const py::gil_scoped_release released;
-    outcome.is_complete = search(outcome.jobs, engine, watch.limits(threads, seconds));
-  }
-  outcome.raised = watch.raised();
-  for (const Job& job : outcome.jobs) {
-    if (outcome.is_complete && job.regions.is_zero()) throw_no_interior();
-  }
-  return outcome;
+  without_gil([&] { return search({&session.job, 1}, *session.engine, watch.limits(threads, seconds)); });
+  session.check_interior();
+  return watch.raised();
 }
 
-py::list regions(const Outcome& outcome) {
+py::tuple count_many(const std::vector<std::pair<std::shared_ptr<Network>, Domain>>& requests, int threads,
+                     double seconds) {
+  std::vector<Job> jobs;
+  jobs.reserve(requests.size());
+  for (const auto& [network, domain] : requests) {
+    checked(network);
+    jobs.push_back({.network = network, .domain = domain});
+  }
+  SignalWatch watch;
+  const bool is_complete = without_gil([&] { return search(jobs, engines()[0], watch.limits(threads, seconds)); });
   py::list counts;
-  for (const Job& job : outcome.jobs) counts.append(to_python(job.regions));
-  return counts;
+  for (const Job& job : jobs) {
+    if (is_complete && job.regions.is_zero()) throw_no_interior();
+    counts.append(to_python(job.regions));
+  }
+  return py::make_tuple(counts, is_complete, watch.raised());
 }
 
-py::dict counters(const Outcome& outcome) {
-  Counters sum;
-  for (const Job& job : outcome.jobs) sum += job.counters;
+py::dict counters(const Session& session) {
   py::dict named;
-  for (std::size_t k = 0; k < kEventNames.size(); k++) named[kEventNames[k]] = sum.totals[k];
+  for (std::size_t k = 0; k < kEventNames.size(); k++) named[kEventNames[k]] = session.idle_job().counters.totals[k];
   return named;
+}
+
+Array<int> to_choices(const Unit& unit) {
+  return Array<int>({static_cast<py::ssize_t>(unit.size()), py::ssize_t{3}}, reinterpret_cast<const int*>(unit.data()));
+}
+
+std::vector<Unit> to_units(const std::vector<Array<int>>& arrays) {
+  std::vector<Unit> units;
+  for (const Array<int>& array : arrays) {
+    if (array.ndim() != 2 || array.shape(1) != 3) throw std::invalid_argument("a unit is rows of (layer, gate, state)");
+    Unit& unit = units.emplace_back();
+    for (py::ssize_t k = 0; k < array.shape(0); k++) unit.push_back({array.at(k, 0), array.at(k, 1), array.at(k, 2)});
+  }
+  return units;
+}
+
+py::list units(const Session& session) {
+  py::list all;
+  for (const Unit& unit : session.idle_job().units) all.append(to_choices(unit));
+  return all;
+}
+
+void restart(Session& session, const std::vector<Array<int>>& units) {
+  const Session::Use use(session);
+  session.job.units = to_units(units);
+  session.job.regions = 0;
+  session.is_whole = false;
+}
+
+const Plan& plan_of(Session& session) {
+  SignalWatch watch;
+  Job& job = session.job;
+  if (!job.plan) {
+    without_gil([&] {
+      return Team(watch.limits(1, kInfinity)).run([&] {
+        job.plan = std::make_shared<Plan>(make_plan(job.network, job.domain, job.cells));
+      });
+    });
+  }
+  watch.rethrow();
+  return *job.plan;
+}
+
+py::dict describe_plan(Session& session) {
+  const Session::Use use(session);
+  const Plan& plan = plan_of(session);
+  py::dict facts;
+  facts["cells"] = std::array{"auto", "vertex", "simplex", "hull"}[static_cast<int>(plan.cells)];
+  facts["dimension"] = plan.coordinates.dimension - 1;
+  facts["free_gates"] = plan.is_first_layer_free ? plan.network->gates(0).size : 0;
+  return facts;
+}
+
+py::object expand_units(Session& session, const std::vector<Array<int>>& arrays, int levels, int threads,
+                        double seconds) {
+  const Session::Use use(session);
+  if (levels < 0) throw std::invalid_argument("levels is negative");
+  const std::vector<Unit> units = to_units(arrays);
+  const Plan& plan = plan_of(session);
+  std::vector<Expansion> expansions(units.size());
+  SignalWatch watch;
+  const bool is_complete = without_gil(
+      [&] { return expand(plan, units, levels, expansions, *session.engine, watch.limits(threads, seconds)); });
+  watch.rethrow();
+  if (!is_complete) return py::none();
+  std::vector<std::uint64_t> regions;
+  std::vector<std::int64_t> parents;
+  std::vector<double> outlooks;
+  py::list branches;
+  for (const Expansion& expansion : expansions) {
+    for (const Branch& branch : expansion.branches) {
+      parents.push_back(static_cast<std::int64_t>(regions.size()));
+      branches.append(to_choices(branch.unit));
+      outlooks.insert(outlooks.end(),
+                      {static_cast<double>(branch.layer), static_cast<double>(branch.undecided), branch.width});
+    }
+    regions.push_back(expansion.regions);
+  }
+  return py::make_tuple(to_array(std::move(regions)), branches, to_array(std::move(parents)),
+                        to_array(std::move(outlooks)).reshape({-1, 3}));
 }
 
 }  // namespace
 
-void bind_search(py::module_& module) {
-  py::class_<Outcome>(module, "Outcome")
-      .def_readonly("is_complete", &Outcome::is_complete)
-      .def_readonly("raised", &Outcome::raised)
-      .def_property_readonly("regions", regions)
+void bind_search(py::module_& module, py::class_<Session>& session) {
+  session.def(py::init(&make_session))
+      .def("advance", advance)
+      .def("restart", restart)
+      .def("expand", expand_units)
+      .def("plan", describe_plan)
+      .def_property_readonly("is_finished", [](const Session& self) { return self.idle_job().units.empty(); })
+      .def_property_readonly("regions", [](const Session& self) { return to_python(self.idle_job().regions); })
+      .def_property_readonly("units", units)
       .def_property_readonly("counters", counters);
-  module.def("count", count);
+  module.def("count_many", count_many);
 }
 
 }  // namespace rr::bindings

@@ -3,14 +3,15 @@
 // A type Cells, built from a Workspace, provides:
 //   Cell                            a cheap value that stays valid until the mark before it is released
 //   mark(), release(mark)           storage is a stack
-//   root(sides)                     a cell that holds the domain's part on those sides of the plan's frame
+//   root(sides)                     a cell that holds the domain's part on those sides of the plan's frame, if any
 //   is_root_wall(wall)              whether the root already lies inside that wall
 //   bound(cell, planes, sides)      a cheap filter: proves some planes to be above or below on the whole cell
 //   begin(cell, batch)              prepares to split by up to 64 planes
 //   survey(cell, live)              which planes of the batch are already known not to cut
 //   split(cell, batch, plane, live) the parts on each side that have interior; none if the plane is zero on the cell
 //   count(cell, batch, live)        how many parts the live planes make, if it has a better way than splitting
-//   probe(cell, point)              any point near the cell, to steer guesses
+//   probe(cell, point), width(cell) a point near the cell and its rough size, to steer guesses
+//   finished(cell)                  the cell as a visitor sees it
 #pragma once
 
 #include <cmath>
@@ -79,7 +80,8 @@ struct SideBits {
     static_assert(std::endian::native == std::endian::little);
     const unsigned present = size - first >= kLanes ? 0xff : (1U << (size - first)) - 1;
     reinterpret_cast<std::uint8_t*>(above)[first / kLanes] = static_cast<std::uint8_t>(is_above & present);
-    reinterpret_cast<std::uint8_t*>(unsure)[first / kLanes] = static_cast<std::uint8_t>(~(is_above | is_below) & present);
+    reinterpret_cast<std::uint8_t*>(unsure)[first / kLanes] =
+        static_cast<std::uint8_t>(~(is_above | is_below) & present);
   }
 };
 

@@ -31,6 +31,22 @@ double typical_distance(const Network& network) {
   return distances[distances.size() / 2];
 }
 
+Form in_coordinates(const Row& row, const Coordinates& coordinates) {
+  std::vector<Form> parts;
+  parts.reserve(2 * row.size());
+  std::vector<WeightedForm> terms;
+  const auto add = [&](double weight, const Integer& entry, int index) {
+    if (weight == 0 || entry.is_zero()) return;
+    terms.push_back({weight, &parts.emplace_back(index == 0 ? Form{entry, 1, {}, 0} : Form{0, index, {entry}, 0})});
+  };
+  add(1, row[0], 0);
+  for (std::size_t k = 1; k < row.size(); k++) {
+    add(coordinates.offset[k - 1], row[k], 0);
+    add(coordinates.scale[k - 1], row[k], coordinates.index[k - 1]);
+  }
+  return combine(terms);
+}
+
 }  // namespace
 
 int Domain::finite_bounds() const {
@@ -77,7 +93,8 @@ std::vector<Form> bound_forms(const Domain& domain, const Coordinates& coordinat
     const Form coordinate = Form::coordinate(coordinates.index[k]);
     for (const double side : {1.0, -1.0}) {
       const double bound = side > 0 ? domain.lower[k] : domain.upper[k];
-      const WeightedForm terms[] = {{side * coordinates.scale[k], &coordinate}, {side * coordinates.offset[k], &constant}};
+      const WeightedForm terms[] = {{side * coordinates.scale[k], &coordinate},
+                                    {side * coordinates.offset[k], &constant}};
       if (std::isfinite(bound)) forms.push_back(combine(terms, -side * bound));
     }
   }
@@ -85,8 +102,9 @@ std::vector<Form> bound_forms(const Domain& domain, const Coordinates& coordinat
 }
 
 std::vector<Form> wall_forms(const Domain& domain, const Coordinates& coordinates) {
-  if (!domain.walls) return {};
-  std::vector<Form> forms = affine_forms(*domain.walls, coordinates, domain.walls->stage_count() - 1);
+  std::vector<Form> forms;
+  if (domain.walls) forms = affine_forms(*domain.walls, coordinates, domain.walls->stage_count() - 1);
+  for (const Row& row : domain.rows) forms.push_back(in_coordinates(row, coordinates));
   std::erase_if(forms, [](const Form& form) { return form.is_zero(); });
   return forms;
 }

@@ -10,11 +10,13 @@
 
 namespace rr {
 
-// The network inputs within the bounds at which no output of `walls`, a network without gates, is negative.
+// The network inputs within the bounds at which nothing is negative among the outputs of `walls`, a network without
+// gates, and the `rows`, which act on the constant and the inputs.
 struct Domain {
   std::vector<double> lower;
   std::vector<double> upper;
   std::shared_ptr<const Network> walls;
+  std::vector<Row> rows;
 
   [[nodiscard]] int size() const { return static_cast<int>(lower.size()); }
   [[nodiscard]] int finite_bounds() const;

@@ -32,9 +32,10 @@ Hull::Hull(const Domain& domain, const Coordinates& fitted, const std::vector<Fo
   exact_lower_ = exact_upper_ = {scaled(1, -exponent)};
   for (int k = 0; k < domain.size(); k++) {
     const std::int64_t shift = -exponent - std::ilogb(fitted.scale[k]);
-    const bool is_seen = image.empty() || std::ranges::any_of(image, [&](const Form& form) {
-                           return k + 1 >= form.first && k + 1 < form.end() && !form.window[k + 1 - form.first].is_zero();
-                         });
+    const bool is_seen =
+        image.empty() || std::ranges::any_of(image, [&](const Form& form) {
+          return k + 1 >= form.first && k + 1 < form.end() && !form.window[k + 1 - form.first].is_zero();
+        });
     for (const int direction : {-1, 1}) {
       const double bound = direction < 0 ? domain.lower[k] : domain.upper[k];
       Integer value = scaled(finite_or(bound, fitted.offset[k]), shift);

@@ -93,13 +93,15 @@ class HullSolver {
           if (!(support + duals[0] > kNoise)) return Verdict::unsure;
           entering.generator = take_generator();
         }
-        for (int first = 0; first <= target; first += kLanes) store(urgency + first, rows_.values(first, entering.generator, 1));
+        for (int first = 0; first <= target; first += kLanes)
+          store(urgency + first, rows_.values(first, entering.generator, 1));
         add_scaled(motion, 1, state.column(0), state.stride);
         for (int row = 0; row <= target; row++) add_scaled(motion, urgency[row], state.column(row + 1), state.stride);
       }
       for (int b = 0; b < state.stride; b += kLanes) {
         const Pack rate = load(motion + b);
-        store(urgency + b, where_positive(rate - broadcast(kNoise), rate / max(load(state.values + b), broadcast(0x1p-200)), broadcast(0)));
+        store(urgency + b, where_positive(rate - broadcast(kNoise),
+                                          rate / max(load(state.values + b), broadcast(0x1p-200)), broadcast(0)));
       }
       urgency[goal] = 0;
       const int leaving = index_of_largest(urgency, state.stride, 0);
@@ -109,6 +111,12 @@ class HullSolver {
     }
     to = &state;
     return find_witness(state) && rows_.hold_at(state.witness, target + 1) ? Verdict::feasible : Verdict::unsure;
+  }
+
+  // The inverse depends on every row, and is small: nothing is used again.
+  static const State* without(const State& /*from*/, int /*row*/) { return nullptr; }
+  static const State* replace(const State& /*old*/, const State& next, const Arena::Mark& /*after_old*/) {
+    return &next;
   }
 
  private:
@@ -122,7 +130,8 @@ class HullSolver {
     auto* const inverse = arena_.allocate<double>(entries);
     std::fill_n(inverse, entries, 0);
     State* const state = arena_.allocate<State>(1);
-    *state = {{arena_.allocate<double>(width_), 0}, 0, stride, inverse, row_of(inverse, size, stride), arena_.allocate<Basic>(size)};
+    *state = {{arena_.allocate<double>(width_), 0}, 0, stride, inverse, row_of(inverse, size, stride),
+              arena_.allocate<Basic>(size)};
     return state;
   }
 

@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "cells/cells.h"
+#include "cells/finished_lp_cell.h"
 #include "cells/lp_rows.h"
 #include "numeric/exact_lp.h"
 
@@ -52,19 +54,34 @@ class LpCells {
   };
 
   explicit LpCells(Workspace& workspace)
-      : plan_(workspace.plan),
+      : workspace_(workspace),
+        plan_(workspace.plan),
         restriction_(workspace.restriction),
         arena_(workspace.arena),
         dimension_(restriction_.dimension()),
         rows_(dimension_),
-        solver_(workspace, rows_) {}
+        solver_(workspace, rows_),
+        finished_(*this) {}
 
   [[nodiscard]] Mark mark() const { return arena_.mark(); }
   void release(const Mark& mark) { arena_.release(mark); }
 
-  Cell root(Mask /*sides*/) { return {solver_.start(), 0, 0, {}, nullptr, {}, 0, false}; }
+  std::optional<Cell> root(Mask /*sides*/) {
+    Cell cell{nullptr, 0, 0, {}, nullptr, {}, 0, true};
+    const PlaneSet room = PlaneSet::with_room(workspace_, 1);
+    for (int wall = 0; std::cmp_less(wall, plan_.walls.size()); wall++) {
+      if (!solver_.needs_wall(wall)) continue;
+      cell.last = room;
+      cell.last.add(restriction_, {PlaneId::kWall, wall});
+      rows_.set(cell.rows++, cell.last, 0, true);
+    }
+    Verdict verdict = Verdict::unsure;
+    cell.state = solve_afresh(cell.rows, verdict);
+    if (verdict == Verdict::empty || (verdict == Verdict::unsure && !exact_point(cell.rows))) return std::nullopt;
+    return cell;
+  }
 
-  [[nodiscard]] bool is_root_wall(int wall) const { return !solver_.needs_wall(wall); }
+  static bool is_root_wall(int /*wall*/) { return true; }
 
   // Interval arithmetic on the domain's box.
   void bound(const Cell& /*cell*/, const Planes& planes, SideBits sides) const {
@@ -97,25 +114,71 @@ class LpCells {
   static Survey survey(const Cell& /*cell*/, Mask /*live*/) { return {}; }
 
   Halves<Cell> split(Cell cell, const PlaneSet& batch, int plane, Mask /*live*/) {
-    if (cell.state == nullptr) cell.state = solve_afresh(cell);
+    restore_last_row(cell);
+    if (Verdict unused{}; cell.state == nullptr) cell.state = solve_afresh(cell.rows, unused);
     const Sign at_witness = cell.state != nullptr ? sign_at(cell.state->witness, batch, plane) : Sign::zero;
     std::optional<const State*> states[2];
     for (const bool above : {false, true}) {
-      states[above] = at_witness == (above ? Sign::positive : Sign::negative) ? cell.state : find_part(cell, batch, plane, above);
+      states[above] =
+          at_witness == (above ? Sign::positive : Sign::negative) ? cell.state : find_part(cell, batch, plane, above);
     }
-    // Both parts rely on this cell's rows being in place, and at least one side has put them there.
     const auto part = [&](bool above) -> std::optional<Cell> {
       if (!states[above]) return std::nullopt;
       if (!states[!above]) return cell;
-      return Cell{*states[above], cell.rows + 1, cell.rows_before_batch, cell.sides.with(plane, above), cell.proofs, batch, plane, above};
+      return Cell{
+          *states[above], cell.rows + 1, cell.rows_before_batch, cell.sides.with(plane, above), cell.proofs, batch,
+          plane,          above};
     };
     return {part(false), part(true)};
   }
 
-  static std::optional<std::uint64_t> count(const Cell& /*cell*/, const PlaneSet& /*batch*/, Mask /*live*/) { return std::nullopt; }
+  static std::optional<std::uint64_t> count(const Cell& /*cell*/, const PlaneSet& /*batch*/, Mask /*live*/) {
+    return std::nullopt;
+  }
 
   void probe(const Cell& cell, double* point) const {
     for (int k = 0; k < dimension_; k++) point[k] = cell.state != nullptr ? cell.state->witness.x[k] : 0;
+  }
+
+  static double width(const Cell& /*cell*/) { return 1; }
+
+  FinishedCell& finished(const Cell& cell) {
+    finished_.show(cell);
+    return finished_;
+  }
+
+  void list_rows(const Cell& cell, std::vector<PlaneId>& planes) {
+    restore_last_row(cell);
+    planes.clear();
+    for (int row = 0; row < cell.rows; row++) planes.push_back(rows_.info(row).id);
+  }
+
+  // A row is a facet if the other rows leave room on its far side. Its place is lent to a copy of another.
+  bool is_facet(const Cell& cell, int row) {
+    const Mark start = mark();
+    const int count = cell.rows > 1 ? cell.rows + 1 : 1;
+    rows_.copy(row, count - 1, true);
+    if (cell.rows > 1) rows_.copy(row == 0 ? 1 : 0, row, false);
+    Verdict verdict = Verdict::unsure;
+    const State* state = cell.state != nullptr && cell.rows > 1 ? solver_.without(*cell.state, row) : nullptr;
+    blocking_.clear();
+    if (state != nullptr) {
+      verdict = solver_.raise(*state, count - 1, state, blocking_);
+    } else {
+      solve_afresh(count, verdict);
+    }
+    const bool has_room = verdict == Verdict::unsure ? exact_point(count).has_value() : verdict == Verdict::feasible;
+    rows_.copy(count - 1, row, true);
+    release(start);
+    return has_room;
+  }
+
+  Row interior_point(const Cell& cell) {
+    if (cell.state != nullptr && cell.state->witness.error == 0)
+      return to_integers({cell.state->witness.x, cell.state->witness.x + dimension_});
+    restore_last_row(cell);
+    blocking_.clear();
+    return exact_point(cell.rows).value();  // NOLINT(bugprone-unchecked-optional-access): every cell has interior
   }
 
  private:
@@ -136,13 +199,13 @@ class LpCells {
     Proofs& proofs = cell.proofs[plane];
     const Sides sides = cell.sides.with(plane, above);
     bool is_known_empty = false;
-    for (int k = 0; k < std::min(proofs.made, Proofs::kCapacity); k++) is_known_empty |= sides.includes(proofs.empty[k]);
+    for (int k = 0; k < std::min(proofs.made, Proofs::kCapacity); k++)
+      is_known_empty |= sides.includes(proofs.empty[k]);
     if (is_known_empty) {
       restriction_.counters().add(Event::remembered_proofs);
       return std::nullopt;
     }
 
-    restore_last_row(cell);
     rows_.set(cell.rows, batch, plane, above);
     const Mark start = mark();
     const State* state = nullptr;
@@ -154,7 +217,7 @@ class LpCells {
     }
     if (verdict == Verdict::feasible) return state;
     release(start);
-    if (verdict == Verdict::unsure && has_interior_exactly(cell.rows + 1)) return nullptr;
+    if (verdict == Verdict::unsure && exact_point(cell.rows + 1)) return nullptr;
 
     Sides used = Sides{}.with(plane, above);
     for (const int row : blocking_) {
@@ -164,35 +227,43 @@ class LpCells {
     return std::nullopt;
   }
 
-  // If not, leaves the rows that the proof used in `blocking_`.
-  [[gnu::noinline]] bool has_interior_exactly(int rows) {
+  // Starts from the rows in `blocking_`. If there is no point, leaves there the rows that the proof used.
+  [[gnu::noinline]] std::optional<Row> exact_point(int rows) {
     restriction_.tighten();
     restriction_.counters().add(Event::exact_lps);
-    blocking_.push_back(rows - 1);
-    StrictSystem system{dimension_, rows, [&](int index) {
-                          Row row = restriction_.exact(rows_.info(index).id).row(dimension_);
-                          if (rows_.info(index).is_negated) negate(row);
-                          return row;
-                        }, {}};
+    if (rows > 0) blocking_.push_back(rows - 1);
+    const auto exact_row = [&](int index) {
+      Row row = restriction_.exact(rows_.info(index).id).row(dimension_);
+      if (rows_.info(index).is_negated) negate(row);
+      return row;
+    };
+    StrictSystem system{dimension_, rows, exact_row, {}};
     // Most ties are contradictions among the rows alone, which need no pass over the box.
-    if (!strictly_feasible_point(system, blocking_)) return false;
+    std::optional<Row> point = strictly_feasible_point(system, blocking_);
     system.generators = solver_.exact_generators();
-    return !system.generators || strictly_feasible_point(system, blocking_);
+    return point && system.generators ? strictly_feasible_point(system, blocking_) : point;
   }
 
-  // A cell's state may have been lost to the order of the pivots, not to its shape.
-  [[gnu::noinline]] const State* solve_afresh(const Cell& cell) {
-    restore_last_row(cell);
+  // Null unless feasible. A cell's state may have been lost to the order of the pivots, not to its shape.
+  [[gnu::noinline]] const State* solve_afresh(int rows, Verdict& verdict) {
     const Mark start = mark();
     const State* state = solver_.start();
-    for (int row = 0; row < cell.rows; row++) {
-      if (rows_.hold_at(state->witness, row + 1) || solver_.raise(*state, row, state, blocking_) == Verdict::feasible) continue;
-      release(start);
-      return nullptr;
+    const Mark first_state = mark();
+    verdict = Verdict::feasible;
+    for (int row = 0; row < rows && verdict == Verdict::feasible; row++) {
+      blocking_.clear();
+      if (dot(rows_.row(row), state->witness.x, rows_.width()) > rows_.info(row).margin + state->witness.error)
+        continue;
+      const State* next = nullptr;
+      verdict = solver_.raise(*state, row, next, blocking_);
+      if (verdict == Verdict::feasible) state = solver_.replace(*state, *next, first_state);
     }
-    return state;
+    if (verdict == Verdict::feasible) return state;
+    release(start);
+    return nullptr;
   }
 
+  Workspace& workspace_;
   const Plan& plan_;
   Restriction& restriction_;
   Arena& arena_;
@@ -200,6 +271,7 @@ class LpCells {
   LpRows rows_;
   Solver solver_;
   std::vector<int> blocking_;
+  FinishedLpCell<LpCells> finished_;
 };
 
 RR_TARGET_END

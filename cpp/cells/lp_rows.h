@@ -47,6 +47,17 @@ class LpRows {
     margins_[row] = info_[row].margin;
   }
 
+  void copy(int from, int to, bool negated) {
+    if (to >= capacity_) grow();
+    for (int k = 0; k < dimension_; k++) {
+      row_of(rows_.data(), to, width_)[k] = row_of(columns_.data(), k, capacity_)[to] =
+          negated ? -row(from)[k] : row(from)[k];
+    }
+    info_[to] = info_[from];
+    info_[to].is_negated = info_[from].is_negated != negated;
+    margins_[to] = margins_[from];
+  }
+
   [[nodiscard]] const double* row(int index) const { return row_of(rows_.data(), index, width_); }
   [[nodiscard]] const double* column(int k) const { return row_of(columns_.data(), k, capacity_); }
   [[nodiscard]] const Info& info(int index) const { return info_[index]; }
@@ -69,7 +80,8 @@ class LpRows {
   [[nodiscard]] RR_INLINE bool hold_at(const Witness& witness, int count) const {
     for (int first = 0; first < count; first += kLanes) {
       const Pack doubt = load(margins_.data() + first) + broadcast(witness.error);
-      if ((~Mask{greater(values(first, witness.x, 1), doubt)} & first_bits(std::min(kLanes, count - first))) != 0) return false;
+      if ((~Mask{greater(values(first, witness.x, 1), doubt)} & first_bits(std::min(kLanes, count - first))) != 0)
+        return false;
     }
     return true;
   }

@@ -49,15 +49,15 @@ void append_rows(std::vector<Row>& rows, const std::vector<Form>& forms, int dim
 void drop_unseen_directions(Plan& plan, const Domain& domain) {
   const std::optional<int> stage = funnel(*plan.network);
   Coordinates& coordinates = plan.coordinates;
-  if (!stage) return;
-  const int units = plan.network->stage(*stage).size;
+  if (!stage && plan.network->layers() > 0) return;
+  const int units = stage ? plan.network->stage(*stage).size : 0;
   if (static_cast<double>(units + plan.walls.size()) * coordinates.dimension > kMostRankEntries) return;
   std::vector<Row> rows;
   append_rows(rows, plan.walls, coordinates.dimension);
-  append_rows(rows, affine_forms(*plan.network, coordinates, *stage), coordinates.dimension);
+  if (stage) append_rows(rows, affine_forms(*plan.network, coordinates, *stage), coordinates.dimension);
   Minor minor = proven_minor(rows);
   const bool rows_independent = std::cmp_equal(minor.rank(), rows.size());
-  if (rows_independent && plan.walls.size() == 1) {
+  if (stage && rows_independent && plan.walls.size() == 1) {
     coordinates = Coordinates::identity(*stage, units);
     plan.is_first_layer_free = plan.network->gates(0).kind != Kind::max;
     return;
@@ -78,9 +78,10 @@ void drop_unseen_directions(Plan& plan, const Domain& domain) {
 void drop_unused_constant(Plan& plan, const Domain& domain) {
   Coordinates& coordinates = plan.coordinates;
   const Network& network = *plan.network;
-  bool is_used = coordinates.dimension == 1 ||
-                 std::ranges::any_of(coordinates.offset, [](double offset) { return offset != 0; }) ||
-                 std::any_of(plan.walls.begin() + 1, plan.walls.end(), [](const Form& wall) { return !wall.constant.is_zero(); });
+  bool is_used =
+      coordinates.dimension == 1 ||
+      std::ranges::any_of(coordinates.offset, [](double offset) { return offset != 0; }) ||
+      std::any_of(plan.walls.begin() + 1, plan.walls.end(), [](const Form& wall) { return !wall.constant.is_zero(); });
   for (int index = coordinates.stage + 1; index < network.stage_count(); index++) {
     is_used = is_used || (network.stage(index).biased && network.stage(index).layer < network.layers());
   }
@@ -101,7 +102,8 @@ bool find_frame(Plan& plan) {
   const Minor minor = proven_minor(rows);
   if (minor.rank() < dimension) return false;
   const auto walls = static_cast<int>(plan.walls.size());
-  for (const int row : minor.rows) plan.frame.push_back(row < walls ? PlaneId{PlaneId::kWall, row} : PlaneId{0, row - walls});
+  for (const int row : minor.rows)
+    plan.frame.push_back(row < walls ? PlaneId{PlaneId::kWall, row} : PlaneId{0, row - walls});
   return true;
 }
 
@@ -169,7 +171,8 @@ Plan make_plan(std::shared_ptr<const Network> network, const Domain& domain, Cel
   Plan plan;
   plan.network = std::move(network);
   plan.coordinates = fitted_coordinates(domain, *plan.network);
-  if (requested == CellType::hull || (requested == CellType::automatic && domain.finite_bounds() > kMostSimplexBounds)) {
+  if (requested == CellType::hull ||
+      (requested == CellType::automatic && domain.finite_bounds() > kMostSimplexBounds)) {
     plan_hull(plan, domain);
   } else {
     plan_cone(plan, domain, requested);

@@ -46,10 +46,26 @@ class SimplexSolver {
   // Rows before `target` hold at `from`. Sets `to` if feasible, and otherwise lists the rows that block the target.
   Verdict raise(const State& from, int target, const State*& to, std::vector<int>& blocking) {
     Verdict verdict = Verdict::unsure;
-    with_constant<4>(width_ / kLanes, [&](auto packs) {
-      verdict = raise_with<packs() % 4>(from, target, to, blocking);
-    });
+    with_constant<4>(width_ / kLanes,
+                     [&](auto packs) { verdict = raise_with<packs() % 4>(from, target, to, blocking); });
     return verdict;
+  }
+
+  // A state that no longer leans on that row.
+  const State* without(const State& from, int row) {
+    State* const state = arena_.copy(&from, 1);
+    state->tight = arena_.copy(from.tight, dimension_);
+    std::replace(state->tight, state->tight + dimension_, row, kFree);
+    return state;
+  }
+
+  // For a state that no cell shares. A basis may take megabytes, so its memory is used again, and all after it freed.
+  const State* replace(const State& old, const State& next, const Arena::Mark& after_old) {
+    std::copy_n(next.witness.x, rows_.width(), old.witness.x);
+    std::copy_n(next.basis, static_cast<std::size_t>(dimension_) * width_, old.basis);
+    std::copy_n(next.tight, dimension_, old.tight);
+    arena_.release(after_old);
+    return &old;
   }
 
  private:
@@ -59,8 +75,8 @@ class SimplexSolver {
 
   struct Run {
     State* state;
-    double* gain;       // The target on each column of the basis; in the last, its value less 1.
-    double* lengths;    // Squared, of each column.
+    double* gain;        // The target on each column of the basis; in the last, its value less 1.
+    double* lengths;     // Squared, of each column.
     double* reversible;  // 1 for a free column, else 0.
     double* scratch;
   };
@@ -224,14 +240,16 @@ class SimplexSolver {
       for (int k = 0; k < dimension_; k++) size = max(size, abs(load(row_of(state.basis, k, width) + j)));
       Pack defect = margins * size;
       for (const int column : columns_) {
-        defect = defect + abs(on_columns(rows_.row(state.tight[column]), state.basis + j, width) - unit_pack(column - j));
+        defect =
+            defect + abs(on_columns(rows_.row(state.tight[column]), state.basis + j, width) - unit_pack(column - j));
       }
       store(defects + j, kInflate * defect);
       store(sizes + j, rows_.info(target).margin * size);
       store(run.gain + j, on_columns(rows_.row(target), state.basis + j, width));
     }
     double largest_multiplier = 0;
-    for (const int j : columns_) largest_multiplier = std::max(largest_multiplier, 2 * (std::fabs(run.gain[j]) + sizes[j]));
+    for (const int j : columns_)
+      largest_multiplier = std::max(largest_multiplier, 2 * (std::fabs(run.gain[j]) + sizes[j]));
     for (const int j : columns_) {
       const double error = (sizes[j] + (defects[j] * largest_multiplier)) * kInflate + kUnderflow;
       if (!(defects[j] < 0.25 && run.gain[j] < -error)) return Verdict::unsure;

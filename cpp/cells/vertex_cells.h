@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "cells/cells.h"
+#include "cells/finished_vertex_cell.h"
 #include "cells/vertex_points.h"
 
 RR_TARGET_BEGIN
@@ -58,7 +58,8 @@ class VertexCells {
         restriction_(workspace.restriction),
         arena_(workspace.arena),
         coordinates_(restriction_.dimension()),
-        points_(restriction_) {}
+        points_(restriction_),
+        finished_(points_, coordinates_) {}
 
   [[nodiscard]] Mark mark() const { return {arena_.mark(), points_.mark()}; }
   void release(const Mark& mark) {
@@ -69,7 +70,8 @@ class VertexCells {
   Cell root(Mask sides) { return plan_.box ? box() : simplex(sides); }
 
   [[nodiscard]] bool is_root_wall(int wall) const {
-    return plan_.box ? wall < (2 * coordinates_) - 1 : std::ranges::count(plan_.frame, PlaneId{PlaneId::kWall, wall}) != 0;
+    return plan_.box ? wall < (2 * coordinates_) - 1
+                     : std::ranges::count(plan_.frame, PlaneId{PlaneId::kWall, wall}) != 0;
   }
 
   RR_INLINE void bound(const Cell& cell, const Planes& planes, SideBits sides) const {
@@ -86,7 +88,9 @@ class VertexCells {
     }
   }
 
-  static Survey survey(const Cell& cell, Mask live) { return {live & ~(cell.above & cell.below), cell.above, cell.below}; }
+  static Survey survey(const Cell& cell, Mask live) {
+    return {live & ~(cell.above & cell.below), cell.above, cell.below};
+  }
 
   // The plane must cut the cell.
   Halves<Cell> split(const Cell& cell, const PlaneSet& batch, int plane, Mask live) {
@@ -95,8 +99,15 @@ class VertexCells {
     const int most_edges = cell.edge_count + ((most_added * cell.dimension) / 2);
     Cell halves[2];
     for (Cell& half : halves) {
-      half = {arena_.allocate<Vertex>(cell.vertex_count + most_added), arena_.allocate<Edge>(most_edges), 0, 0, 0, 0, 0,
-              cell.dimension, cell.is_crowded || slot == 0};
+      half = {arena_.allocate<Vertex>(cell.vertex_count + most_added),
+              arena_.allocate<Edge>(most_edges),
+              0,
+              0,
+              0,
+              0,
+              0,
+              cell.dimension,
+              cell.is_crowded || slot == 0};
     }
     const Arena::Mark scratch = arena_.mark();
 
@@ -158,6 +169,23 @@ class VertexCells {
     store(point, total);
   }
 
+  [[nodiscard]] double width(const Cell& cell) const {
+    Pack lowest = broadcast(kInfinity);
+    Pack highest = broadcast(-kInfinity);
+    for (const Vertex& vertex : cell.all_vertices()) {
+      const Pack x = load(points_[vertex.point].x);
+      const Pack direction = (1 / largest(abs(x))) * x;
+      lowest = min(lowest, direction);
+      highest = max(highest, direction);
+    }
+    return sum(highest - lowest) / std::max(cell.dimension, 1);
+  }
+
+  FinishedCell& finished(const Cell& cell) {
+    finished_.show(cell);
+    return finished_;
+  }
+
  private:
   static constexpr int kMostCountedPlanes = 20;
   static constexpr int kMostPairedVertices = 512;
@@ -181,7 +209,15 @@ class VertexCells {
   Cell empty_root(int vertices) {
     const int dimension = coordinates_ - 1;
     points_.reserve(vertices);
-    return {arena_.allocate<Vertex>(vertices), arena_.allocate<Edge>((vertices * dimension) / 2), 0, 0, 0, 0, 0, dimension, false};
+    return {arena_.allocate<Vertex>(vertices),
+            arena_.allocate<Edge>((vertices * dimension) / 2),
+            0,
+            0,
+            0,
+            0,
+            0,
+            dimension,
+            false};
   }
 
   void add_root_vertex(Cell& cell, Mask facets, Pack x, double error) {
@@ -279,9 +315,11 @@ class VertexCells {
   }
 
   // The face in which a plane meets the cell, without its edges. The `crossing` edges start above the plane.
-  RR_INLINE Cell cut(const Cell& cell, std::span<const Edge> crossing, const PlaneSet& batch, int plane, Mask live, Mask slot) {
+  RR_INLINE Cell cut(const Cell& cell, std::span<const Edge> crossing, const PlaneSet& batch, int plane, Mask live,
+                     Mask slot) {
     VertexPoints::Knife knife{broadcast(0), batch.bounds(plane, coordinates_), 0};
-    for (int k = 0; k < coordinates_; k++) knife.plane = multiply_add(batch.column(k)[plane], unit_pack(k), knife.plane);
+    for (int k = 0; k < coordinates_; k++)
+      knife.plane = multiply_add(batch.column(k)[plane], unit_pack(k), knife.plane);
     knife.facet = points_.add_facet(batch.entries[plane].id, knife.bounds);
     points_.reserve(crossing.size());
     restriction_.counters().add(Event::vertex_signs, crossing.size());
@@ -349,7 +387,8 @@ class VertexCells {
       }
     }
     std::ranges::sort(ridges);
-    for (std::size_t k = 0; k + 1 < ridges.size(); k += 2) face.edges[face.edge_count++] = {ridges[k].second, ridges[k + 1].second};
+    for (std::size_t k = 0; k + 1 < ridges.size(); k += 2)
+      face.edges[face.edge_count++] = {ridges[k].second, ridges[k + 1].second};
   }
 
   // Deletion and restriction: each plane adds as many parts as the earlier ones make of its section with the cell.
@@ -388,6 +427,7 @@ class VertexCells {
   Arena& arena_;
   int coordinates_;
   VertexPoints points_;
+  FinishedVertexCell<Cell> finished_;
 };
 
 RR_TARGET_END

@@ -142,6 +142,13 @@ class VertexPoints {
     return restriction_.exact(plane).at(vertex).sign();
   }
 
+  [[gnu::noinline]] void refresh_if_stale(PointId id) {
+    if (points_[id].error <= kStaleError || points_[id].is_refreshed) return;
+    if (!refresh(id) || points_[id].error > 0x1p-12) exact(id);
+  }
+
+  [[nodiscard]] PlaneId plane_of(std::uint32_t facet) const { return facets_[facet].id; }
+
   // Also rounds the floats afresh from it.
   const Row& exact(PointId id) {
     if (exact_.size() <= id) exact_.resize(points_.size());
@@ -154,7 +161,8 @@ class VertexPoints {
     for (const PlaneId facet : facet_planes(id)) rows.push_back(restriction_.exact(facet).row(dimension_));
     vertex = null_vector(std::move(rows), dimension_);
     if (rr::dot(vertex, positive_).sign() == Sign::negative) negate(vertex);
-    if (std::ranges::all_of(vertex, [](const Integer& entry) { return entry.bit_length() < 64; })) make_primitive(vertex);
+    if (std::ranges::all_of(vertex, [](const Integer& entry) { return entry.bit_length() < 64; }))
+      make_primitive(vertex);
     point.spacing = Quantum::power(to_unit_doubles(vertex, point.x));
     point.error = kConversionError;
     point.is_exact = point.is_refreshed = point.has_spacing = true;
@@ -201,7 +209,8 @@ class VertexPoints {
     if (point.has_spacing) return point.spacing;
     point.has_spacing = true;
     point.spacing = 1;
-    for (const std::uint32_t facet : facets(id)) point.spacing *= facets_[facet].bounds.quantum / facets_[facet].bounds.slope;
+    for (const std::uint32_t facet : facets(id))
+      point.spacing *= facets_[facet].bounds.quantum / facets_[facet].bounds.slope;
     return point.spacing;
   }
 
@@ -222,11 +231,6 @@ class VertexPoints {
     return std::nullopt;
   }
 
-  [[gnu::noinline]] void refresh_if_stale(PointId id) {
-    if (points_[id].error <= kStaleError || points_[id].is_refreshed) return;
-    if (!refresh(id) || points_[id].error > 0x1p-12) exact(id);
-  }
-
   // An approximate inverse, by Gauss-Jordan elimination with column pivoting. Column k of it is inverse[k].
   void invert(const double (&matrix)[kLanes][kLanes], double (&inverse)[kLanes][kLanes]) const {
     alignas(kAlignment) double columns[kLanes][kLanes] = {};
@@ -237,7 +241,8 @@ class VertexPoints {
     }
     for (int row = 0; row < dimension_; row++) {
       int best = row;
-      for (int k = row + 1; k < dimension_; k++) best = std::fabs(columns[k][row]) > std::fabs(columns[best][row]) ? k : best;
+      for (int k = row + 1; k < dimension_; k++)
+        best = std::fabs(columns[k][row]) > std::fabs(columns[best][row]) ? k : best;
       const double scale = 1 / columns[best][row];
       const Pack pivot = scale * load(columns[best]);
       const Pack pivot_inverse = scale * load(inverse[best]);

@@ -24,7 +24,7 @@ class FloatMaps {
         pattern_(pattern),
         coordinates_(coordinates),
         dimension_(coordinates.dimension),
-        end_(network.layers() == 0 ? 0 : network.gate_stage(network.layers() - 1)),
+        end_(network.stage_count() - (network.stage(network.stage_count() - 1).is_gate() ? 1 : 0)),
         maps_(end_) {
     allocate();
     restart();
@@ -39,9 +39,10 @@ class FloatMaps {
     }
   }
 
-  // Brings what `layer` reads up to date. Each earlier layer must have been entered since the states before it changed.
+  // Brings what `layer` reads up to date. The layer after the last reads the output.
+  // Each earlier layer must have been entered since the states before it changed.
   RR_INLINE void enter(int layer) {
-    const int end = network_.gate_stage(layer);
+    const int end = layer < network_.layers() ? network_.gate_stage(layer) : end_;
     for (int index = layer == 0 ? coordinates_.stage : network_.gate_stage(layer - 1); index < end; index++) {
       if (!maps_[index].fused) update(index);
     }
@@ -275,7 +276,8 @@ class FloatMaps {
     for (int tap = 0; tap < stage.taps; tap++) {
       const int input = window != nullptr ? window[tap] : tap;
       if (input == kAbsent) continue;
-      terms_[count] = {record(stage.source, input), static_cast<std::ptrdiff_t>((group * stage.taps) + tap) * linear.stride};
+      terms_[count] = {record(stage.source, input),
+                       static_cast<std::ptrdiff_t>((group * stage.taps) + tap) * linear.stride};
       count += terms_[count].record[dimension_] != 0 ? 1 : 0;
     }
     double* const columns = window != nullptr ? block_columns_ : map.columns;
@@ -353,8 +355,13 @@ class FloatMaps {
     }
     map.terms_summed = count + (afresh ? 0 : map.terms_summed);
     gates.all_stale = false;
-    apply(stage.linear, {{terms_, static_cast<std::size_t>(count)}, afresh ? stage.bias.data() : nullptr, map.rounding,
-                         dimension_, map.stride, map.columns, map.stride});
+    apply(stage.linear, {{terms_, static_cast<std::size_t>(count)},
+                         afresh ? stage.bias.data() : nullptr,
+                         map.rounding,
+                         dimension_,
+                         map.stride,
+                         map.columns,
+                         map.stride});
     return true;
   }
 
@@ -418,7 +425,7 @@ class FloatMaps {
   const Pattern& pattern_;
   const Coordinates& coordinates_;
   int dimension_;
-  int end_;  // The last gate stage: no plane depends on it or on what follows.
+  int end_;  // Past the last stage that has a map: a final gate needs none.
   int width_ = 0;
   bool double_double_ = false;
   std::vector<Map> maps_;

@@ -106,7 +106,8 @@ int Network::add_dense(int source, std::span<const double> weight, std::span<con
 int Network::add_convolution(int source, std::span<const double> weight, std::span<const double> bias, int groups,
                              std::span<const int> windows) {
   Stage stage = reading(Kind::linear, source);
-  require(groups > 0 && !bias.empty() && bias.size() % groups == 0, "a convolution's groups do not divide its channels");
+  require(groups > 0 && !bias.empty() && bias.size() % groups == 0,
+          "a convolution's groups do not divide its channels");
   require(!weight.empty() && weight.size() % bias.size() == 0, "a convolution's weight does not match its bias");
   stage.taps = checked_size(weight.size() / bias.size());
   const std::size_t per_position = static_cast<std::size_t>(groups) * stage.taps;
@@ -176,13 +177,14 @@ int Network::add_max(int source, std::span<const int> windows, int taps) {
   return append(std::move(stage));
 }
 
-std::vector<bool> Network::bottlenecks() const {
+std::vector<bool> Network::bottlenecks(bool with_output) const {
   std::vector<bool> result(stages_.size());
   int earliest = stage_count();
   for (int index = stage_count() - 1; index >= 0; index--) {
     result[index] = earliest >= index;
     const Stage& stage = stages_[index];
-    if (stage.layer < layers() && !stage.sources.empty()) earliest = std::min(earliest, stage.sources[0]);
+    if ((with_output || stage.layer < layers()) && !stage.sources.empty())
+      earliest = std::min(earliest, stage.sources[0]);
   }
   return result;
 }

@@ -63,9 +63,9 @@ struct Stage {
 
   Quantum weight_quantum;
   Quantum bias_quantum;
-  bool biased = false;  // It adds a multiple of the constant 1; a step does.
-  bool leaky = false;   // Some slope is not zero.
-  int layer = 0;        // The number of gate stages before it.
+  bool biased = false;       // It adds a multiple of the constant 1; a step does.
+  bool leaky = false;        // Some slope is not zero.
+  int layer = 0;             // The number of gate stages before it.
   std::vector<int> sources;  // Ascending.
   std::vector<Reader> readers;
 
@@ -121,8 +121,8 @@ class Network {
   [[nodiscard]] int gate_stage(int layer) const { return gates_[layer]; }
   [[nodiscard]] const Stage& gates(int layer) const { return stages_[gates_[layer]]; }
 
-  // Whether each stage is all that the later ones read of it and of those before it.
-  [[nodiscard]] std::vector<bool> bottlenecks() const;
+  // Whether the later gates, and the output if asked, see the earlier stages only through each stage.
+  [[nodiscard]] std::vector<bool> bottlenecks(bool with_output = false) const;
 
  private:
   [[nodiscard]] int size_of(int source) const;

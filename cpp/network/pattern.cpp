@@ -58,25 +58,35 @@ void Pattern::write_key(std::uint8_t* key) const {
   for (int shift = 24; key < end; shift -= 8) *key++ = static_cast<std::uint8_t>(waiting >> shift);
 }
 
-void Pattern::read_key(std::span<const std::uint8_t> key) {
+int Pattern::read_key(std::span<const std::uint8_t> key) {
   if (std::cmp_not_equal(key.size(), key_bytes_)) throw std::invalid_argument("the pattern is of another network");
-  std::size_t position = 0;
+  auto next = key.begin();
+  std::uint64_t waiting = 0;
+  int waiting_bits = 0;
+  const auto take = [&](int bits) {
+    for (; waiting_bits < bits; waiting_bits += 8) waiting = (waiting << 8) | *next++;
+    waiting_bits -= bits;
+    return static_cast<std::uint32_t>((waiting >> waiting_bits) & first_bits(bits));
+  };
+  // Nothing changes unless the whole key is valid.
+  incoming_.assign(words_.size(), 0);
   for (int layer = 0; layer < network_->layers(); layer++) {
     const Stage& gates = network_->gates(layer);
-    for (int unit = 0; unit < gates.size; unit++) {
-      int state = 0;
-      for (int k = 0; k < state_bits(gates); k++, position++) {
-        state = (2 * state) + ((key[position / 8] >> (7 - (position % 8))) & 1);
-      }
-      if (gates.kind != Kind::max) {
-        set_on(layer, unit, state != 0);
-      } else if (state < gates.taps && gates.window(unit)[state] != kAbsent) {
-        set_winner(layer, unit, state);
-      } else {
+    Mask* const words = incoming_.data() + offsets_[layer];
+    for (int unit = 0; unit < gates.size && gates.kind == Kind::max; unit++) {
+      words[unit] = take(state_bits(gates));
+      if (std::cmp_greater_equal(words[unit], gates.taps) || gates.window(unit)[words[unit]] == kAbsent) {
         throw std::invalid_argument("the pattern gives a maximum a state that it lacks");
       }
     }
+    for (int unit = 0; unit < gates.size && gates.kind != Kind::max; unit += 32) {
+      const int bits = std::min(32, gates.size - unit);
+      words[unit >> 6] |= Mask{reversed(take(bits) << (32 - bits))} << (unit & 63);
+    }
   }
+  const auto same_words = static_cast<std::size_t>(std::ranges::mismatch(words_, incoming_).in1 - words_.begin());
+  std::ranges::copy(incoming_, words_.begin());
+  return static_cast<int>(std::ranges::upper_bound(offsets_, same_words) - offsets_.begin()) - 1;
 }
 
 }  // namespace rr

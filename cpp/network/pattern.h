@@ -27,10 +27,18 @@ class Pattern {
   [[nodiscard]] int winner(int layer, int unit) const { return static_cast<int>(words(layer)[unit]); }
   void set_winner(int layer, int unit, int column) { words(layer)[unit] = column; }
 
+  [[nodiscard]] int state(int layer, int unit) const {
+    return network_->gates(layer).kind == Kind::max ? winner(layer, unit) : int{is_on(layer, unit)};
+  }
+  void set_state(int layer, int unit, int state) {
+    network_->gates(layer).kind == Kind::max ? set_winner(layer, unit, state) : set_on(layer, unit, state != 0);
+  }
+
   // A key is the states as bit fields, first gate in the highest bit, so that keys sort as patterns do.
   [[nodiscard]] int key_bytes() const { return key_bytes_; }
   void write_key(std::uint8_t* key) const;
-  void read_key(std::span<const std::uint8_t> key);
+  // Returns the number of leading layers that it leaves as they were.
+  int read_key(std::span<const std::uint8_t> key);
 
   static int state_bits(const Stage& gates);
 
@@ -38,6 +46,7 @@ class Pattern {
   const Network* network_;
   std::vector<std::size_t> offsets_;
   std::vector<Mask> words_;
+  std::vector<Mask> incoming_;
   int key_bytes_ = 0;
 };
 

@@ -62,7 +62,8 @@ RR_INLINE void multiply_tile(const Product& product, const Real* weights, int fi
     }
   }
   RR_UNROLL for (int p = 0; p < kPacks; p++) {
-    RR_UNROLL for (int k = 0; k < kColumns; k++) store(row_of(product.column(first + k) + output, p, kLanes), total[p][k]);
+    RR_UNROLL for (int k = 0; k < kColumns; k++)
+        store(row_of(product.column(first + k) + output, p, kLanes), total[p][k]);
     if constexpr (kRadius) store(row_of(product.column(first + kColumns) + output, p, kLanes), radius[p]);
   }
 }
@@ -125,7 +126,8 @@ void multiply_double_double_columns(const Product product, const Real* weights, 
   for (int output = 0; output < product.outputs; output += kLanes) {
     DoubleDouble<Pack> total[kColumns];
     RR_UNROLL for (int k = 0; k < kColumns; k++) {
-      total[k] = {initial_coefficient(product, first + k, output), initial_coefficient(product, first + k + to_low, output)};
+      total[k] = {initial_coefficient(product, first + k, output),
+                  initial_coefficient(product, first + k + to_low, output)};
     }
     Pack radius = initial_radius(product, output);
     for (const Term& term : product.terms) {

@@ -15,7 +15,8 @@
 
 RR_TARGET_BEGIN
 
-// At a point of the unit cube known to within e, a float plane's computed value is within margin + slope * e of the truth.
+// At a point of the unit cube known to within e, a float plane's computed value is within margin + slope * e of the
+// truth.
 struct PlaneBounds {
   double margin;
   double slope;
@@ -62,8 +63,7 @@ class Restriction {
     const int source = network_.gates(id.layer).source;
     const Form& form = exact_.form(source, id.unit);
     if (id.subtracted < 0) return form;
-    const WeightedForm terms[] = {{1, &form}, {-1, &exact_.form(source, id.subtracted)}};
-    difference_ = combine(terms);
+    difference_ = difference(form, exact_.form(source, id.subtracted));
     return difference_;
   }
 
@@ -94,10 +94,13 @@ class Restriction {
   // Called before a resort to integers. Radii grow with depth; where that, and not a tie, is what sends signs to
   // integers, and they have begun to cost more than double-double maps would, this switches to those.
   bool tighten() {
-    if (floats_.is_double_double() || layer_ <= 0) return false;
     if (weights_ == 0) weights_ = count_weights();
     if ((exact_.work() + weights_) * kCostOfExact < (floats_.work() * kCostOfDoubleDouble) + kFreeWork) return false;
-    if (!is_blurred()) return false;
+    return tighten_if_blurred();
+  }
+
+  bool tighten_if_blurred() {
+    if (floats_.is_double_double() || !is_blurred()) return false;
     counters_.add(Event::double_double_maps);
     floats_.use_double_double(layer_);
     return true;
@@ -110,7 +113,8 @@ class Restriction {
   static constexpr double kFreeWork = 2e8;
 
   [[nodiscard]] RR_INLINE PlaneBounds bounds_of(double norm, double radius, double quantum) const {
-    return {((radius + (evaluation_error(dimension_) * norm)) * kInflate) + kUnderflow, (norm + radius) * kInflate, quantum};
+    return {((radius + (evaluation_error(dimension_) * norm)) * kInflate) + kUnderflow, (norm + radius) * kInflate,
+            quantum};
   }
 
   RR_INLINE bool read(PlaneId id, double* out, int step, PlaneBounds& bounds) const {
@@ -158,9 +162,10 @@ class Restriction {
   // Whether the radii of the latest layer of planes are, on the whole, far above roundoff.
   [[nodiscard]] bool is_blurred() const {
     int layer = layer_;
-    while (layer > 0 && network_.gates(layer).kind == Kind::max) layer--;
-    if (layer == 0) return false;
-    const Planes planes = floats_.planes(network_.gates(layer).source);
+    const bool at_output = layer == network_.layers();
+    while (!at_output && layer > 0 && network_.gates(layer).kind == Kind::max) layer--;
+    if (layer <= 0) return false;
+    const Planes planes = floats_.planes(at_output ? network_.stage_count() - 1 : network_.gates(layer).source);
     double excess = 0;
     for (int k = 0; k <= dimension_; k++) {
       for (const double entry : std::span(planes.column(k), planes.size)) {

@@ -28,7 +28,8 @@ SpanRule::Membership SpanRule::membership(PlaneId plane, int layer, const Patter
     if (layer == kInput) return walls_[plane.unit];
     return has_constant_ && plane.unit == 0 ? Membership::needs_constant : Membership::outside;
   }
-  if (plane.layer > layer) return last_biased_gap_[plane.layer] < layer ? Membership::inside : Membership::needs_constant;
+  if (plane.layer > layer)
+    return last_biased_gap_[plane.layer] < layer ? Membership::inside : Membership::needs_constant;
   const Stage& gates = network_->gates(layer);
   const bool passes_on = plane.layer == layer && gates.kind == Kind::hinge &&
                          (pattern.is_on(layer, plane.unit) || gates.slope[plane.unit] != 0);

@@ -38,9 +38,11 @@ void identify_convolution(const Stage& stage, const Identities& source, Numberin
   Key key;
   for (int block = 0; block < stage.blocks(); block++) {
     key.assign(1, block / stage.linear.positions);
-    for (const int input : std::span(stage.window(block), stage.taps)) key.push_back(input == kAbsent ? -1 : source[input]);
+    for (const int input : std::span(stage.window(block), stage.taps))
+      key.push_back(input == kAbsent ? -1 : source[input]);
     const std::int64_t first = numbering.of(key, stage.linear.channels);
-    for (int channel = 0; channel < stage.linear.channels; channel++) units[stage.linear.unit(block, channel)] = first + channel;
+    for (int channel = 0; channel < stage.linear.channels; channel++)
+      units[stage.linear.unit(block, channel)] = first + channel;
   }
 }
 
@@ -83,7 +85,8 @@ std::vector<std::vector<int>> windows_without_twins(const Network& network) {
       if (stage.kind == Kind::input) {
         key.assign(1, unit);
       } else if (stage.kind == Kind::max) {
-        key = strike_twins(std::span(row_of(windows[stage.layer].data(), unit, stage.taps), stage.taps), identities[stage.source]);
+        key = strike_twins(std::span(row_of(windows[stage.layer].data(), unit, stage.taps), stage.taps),
+                           identities[stage.source]);
       } else if (stage.is_gate()) {
         key = {identities[stage.source][unit], stage.leaky ? bits(stage.slope[unit]) : 0};
       } else {

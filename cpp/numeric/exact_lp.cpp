@@ -116,7 +116,8 @@ class Dictionary {
     int best = -1;
     for (int j = 1; std::cmp_less(j, nonbasic_.size()); j++) {
       const Sign sign = table_[row][j].sign();
-      const bool helps = variables_[nonbasic_[j]].role == Role::coordinate ? sign != Sign::zero : sign == Sign::positive;
+      const bool helps =
+          variables_[nonbasic_[j]].role == Role::coordinate ? sign != Sign::zero : sign == Sign::positive;
       if (helps && (best < 0 || nonbasic_[j] < nonbasic_[best])) best = j;
     }
     return best;

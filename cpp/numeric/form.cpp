@@ -1,7 +1,9 @@
 #include "numeric/form.h"
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
+#include <utility>
 
 #include "numeric/rounding.h"
 
@@ -96,6 +98,25 @@ Form combine(std::span<const WeightedForm> terms, double bias) {
   }
   normalize(sum);
   return sum;
+}
+
+Form Form::of(Row row) {
+  Form form{std::move(row[0]), 1, {std::make_move_iterator(row.begin() + 1), std::make_move_iterator(row.end())}, 0};
+  normalize(form);
+  return form;
+}
+
+Form difference(const Form& a, const Form& b) {
+  const WeightedForm terms[] = {{1, &a}, {-1, &b}};
+  return combine(terms);
+}
+
+Row to_integers(std::span<const double> point) {
+  std::int64_t shift = 0;
+  for (const double x : point) shift = std::max<std::int64_t>(shift, -dyadic(x).exponent);
+  Row row;
+  for (const double x : point) row.push_back(scaled(x, shift));
+  return row;
 }
 
 void to_doubles(const Form& form, std::int64_t shift, std::span<double> out) {

@@ -29,6 +29,7 @@ struct Form {
   [[nodiscard]] std::int64_t magnitude() const;
 
   static Form coordinate(int index);
+  static Form of(Row row);
 };
 
 // value * 2^shift, which must be an integer.
@@ -41,6 +42,11 @@ struct WeightedForm {
 
 // The exact sum of the terms, plus `bias` times coordinate 0.
 Form combine(std::span<const WeightedForm> terms, double bias = 0);
+
+Form difference(const Form& a, const Form& b);
+
+// The point in integers, times a power of two.
+Row to_integers(std::span<const double> point);
 
 // Writes the coefficients times 2^shift. Each is within kConversionError of its size, plus underflow.
 void to_doubles(const Form& form, std::int64_t shift, std::span<double> out);

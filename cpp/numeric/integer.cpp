@@ -114,6 +114,13 @@ std::string Integer::hexadecimal() const {
   return std::string(small_ < 0 ? "-" : "").append(abs(view(scratch).value).str(0, std::ios_base::hex));
 }
 
+Integer Integer::parse(const std::string& text) {
+  Integer result;
+  result.widen().value = Wide(text);
+  result.narrow();
+  return result;
+}
+
 Integer gcd(const Integer& a, const Integer& b) {
   if (!a.big_ && !b.big_) return std::gcd(a.small_, b.small_);
   Integer::Big left;

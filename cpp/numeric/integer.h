@@ -68,7 +68,12 @@ class Integer {
   // In [0, modulus), for a modulus below 2^63.
   [[nodiscard]] std::uint64_t residue(std::uint64_t modulus) const;
 
+  // For a value of fewer than 64 bits.
+  [[nodiscard]] std::int64_t word() const { return small_; }
+
   [[nodiscard]] std::string hexadecimal() const;
+  // Takes "0x1f" and "-0x1f".
+  static Integer parse(const std::string& text);
 
   friend Integer gcd(const Integer& a, const Integer& b);
 

@@ -93,8 +93,8 @@ struct Pack {
   native::Doubles part[kParts];
 };
 
-#define RR_EACH_PART(expression)                                     \
-  Pack result;                                                       \
+#define RR_EACH_PART(expression)                                            \
+  Pack result;                                                              \
   RR_UNROLL for (int p = 0; p < kParts; p++) result.part[p] = (expression); \
   return result
 

@@ -12,11 +12,9 @@ namespace {
 
 // The point with a leading 1, in integers.
 Row homogeneous(std::span<const double> point) {
-  std::int64_t shift = 0;
-  for (const double x : point) shift = std::max<std::int64_t>(shift, -dyadic(x).exponent);
-  Row row = {scaled(1, shift)};
-  for (const double x : point) row.push_back(scaled(x, shift));
-  return row;
+  std::vector<double> entries = {1};
+  entries.insert(entries.end(), point.begin(), point.end());
+  return to_integers(entries);
 }
 
 // The middle of each bounded side, and one unit inside a lone bound.
@@ -42,7 +40,8 @@ Row box_anchor(const Domain& domain) {
 
 }  // namespace
 
-Atlas::Atlas(std::shared_ptr<const Network> network, Domain domain) : network(std::move(network)), domain(std::move(domain)) {
+Atlas::Atlas(std::shared_ptr<const Network> network, Domain domain)
+    : network(std::move(network)), domain(std::move(domain)) {
   check_domain(this->domain, *this->network);
   const Coordinates coordinates = Coordinates::identity(0, this->domain.size());
   const int dimension = coordinates.dimension;
@@ -99,9 +98,7 @@ void Nudge::restart() {
 
 Sign Nudge::sign(int stage, int unit, int subtracted) {
   const auto form_in = [&](ExactMaps& maps) {
-    std::vector<WeightedForm> terms = {{1, &maps.form(stage, unit)}};
-    if (subtracted >= 0) terms.push_back({-1, &maps.form(stage, subtracted)});
-    return combine(terms);
+    return subtracted < 0 ? maps.form(stage, unit) : difference(maps.form(stage, unit), maps.form(stage, subtracted));
   };
   if (const Sign sign = form_in(along_line_).leading_sign(); sign != Sign::zero) return sign;
   const Form form = form_in(along_axes_);

@@ -21,7 +21,10 @@ template <class Cells>
 class Contests {
  public:
   Contests(Workspace& workspace, Cells& cells)
-      : workspace_(workspace), restriction_(workspace.restriction), cells_(cells), dimension_(restriction_.dimension()) {}
+      : workspace_(workspace),
+        restriction_(workspace.restriction),
+        cells_(cells),
+        dimension_(restriction_.dimension()) {}
 
   // The contests of a layer that has just been entered. Those with one candidate are decided, and left out.
   std::span<Contest> open(int layer) {

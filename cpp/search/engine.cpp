@@ -5,6 +5,7 @@
 #include "cells/lp_cells.h"
 #include "cells/simplex_solver.h"
 #include "cells/vertex_cells.h"
+#include "search/evaluator.h"
 #include "search/locator.h"
 #include "search/traversal.h"
 
@@ -19,8 +20,12 @@ std::unique_ptr<Explorer> make_explorer(const Plan& plan, Visitor* visitor) {
 
 std::unique_ptr<Locator> make_locator(const Atlas& atlas) { return std::make_unique<ForwardLocator>(atlas); }
 
+std::unique_ptr<Evaluator> make_evaluator(const Network& network, const Coordinates& coordinates) {
+  return std::make_unique<IncrementalEvaluator>(network, coordinates);
+}
+
 }  // namespace
 
-Engine engine(const char* name) { return {name, make_explorer, make_locator}; }
+Engine engine(const char* name) { return {name, make_explorer, make_locator, make_evaluator}; }
 
 }  // namespace rr::RR_TARGET

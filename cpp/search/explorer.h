@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
+#include "cells/finished_cell.h"
 #include "cells/plan.h"
 #include "network/pattern.h"
 #include "numeric/counters.h"
@@ -23,11 +23,24 @@ struct Choice {
 // The regions in which these gates have these states. It can be searched from the root by any type of cell.
 using Unit = std::vector<Choice>;
 
+// Throws std::invalid_argument if one names a gate or a state that the network lacks.
+void check_units(std::span<const Unit> units, const Network& network);
+
+// A unit that is about to be split, with hints of its size.
+struct Branch {
+  Unit unit;
+  int layer;
+  int undecided;  // Gates of that layer which may cut it.
+  double width;   // The cell's mean extent in the plan's coordinates, or 1 if its type does not know.
+};
+
 // One thread's receiver of regions. Without one, regions are only counted, and the last layer's need not be built.
 class Visitor {
  public:
   virtual ~Visitor() = default;
-  virtual void visit(const Pattern& pattern) = 0;
+  // If it throws Interrupted, the region is left for a later search.
+  virtual void visit(const Pattern& pattern, FinishedCell& cell) = 0;
+  virtual void end_unit() {}
 };
 
 // The other threads, as one sees them.
@@ -50,7 +63,19 @@ class Explorer {
   // Adds the unit's regions to `regions`, except for the parts that it gives away. If it is interrupted, it gives away
   // all that it has not counted.
   virtual void explore(Unit unit, Colleagues& colleagues, std::uint64_t& regions) = 0;
+
+  // From now on, a unit of this many choices is not split but added to `branches`.
+  virtual void stop_at(std::size_t choices, std::vector<Branch>* branches) = 0;
+
   virtual const Counters& counters() = 0;
+};
+
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+
+  // The last stage's map under the key's pattern, valid until the next call. See FloatMaps::planes.
+  virtual Planes output(std::span<const std::uint8_t> key) = 0;
 };
 
 class Locator;
@@ -61,6 +86,7 @@ struct Engine {
   const char* name;
   std::unique_ptr<Explorer> (*make_explorer)(const Plan& plan, Visitor* visitor);
   std::unique_ptr<Locator> (*make_locator)(const Atlas& atlas);
+  std::unique_ptr<Evaluator> (*make_evaluator)(const Network& network, const Coordinates& coordinates);
 };
 
 // Those that this processor can run, fastest first.

@@ -10,21 +10,10 @@
 namespace rr {
 namespace {
 
-void check_units(const Job& job) {
-  const Network& network = *job.network;
-  for (const Unit& unit : job.units) {
-    for (const auto [layer, gate, state] : unit) {
-      if (layer < 0 || layer >= network.layers() || gate < 0 || gate >= network.gates(layer).size || state < 0 ||
-          state >= (network.gates(layer).kind == Kind::max ? network.gates(layer).taps : 2)) {
-        throw std::invalid_argument("a unit of work names a gate or a state that the network lacks");
-      }
-    }
-  }
-}
-
 class Search {
  public:
-  Search(std::span<Job> jobs, const Engine& engine, Limits limits) : jobs_(jobs), engine_(engine), team_(std::move(limits)) {}
+  Search(std::span<Job> jobs, const Engine& engine, Limits limits)
+      : jobs_(jobs), engine_(engine), team_(std::move(limits)) {}
 
   bool run() {
     const bool is_complete = team_.run([this] { Worker(*this).work(); });
@@ -76,7 +65,7 @@ class Search {
       leave_job();
       job_ = task.job;
       plan_ = task.plan;
-      visitor_ = job_->make_visitor ? job_->make_visitor() : nullptr;
+      visitor_ = job_->make_visitor ? job_->make_visitor(*plan_) : nullptr;
       explorer_ = search_.engine_.make_explorer(*plan_, visitor_.get());
     }
 
@@ -100,8 +89,9 @@ class Search {
   };
 
   void open(Job& job) {
-    check_units(job);
-    const auto plan = std::make_shared<const Plan>(make_plan(job.network, job.domain, job.cells));
+    check_units(job.units, *job.network);
+    const auto plan = job.plan ? job.plan : std::make_shared<const Plan>(make_plan(job.network, job.domain, job.cells));
+    if (job.keeps_plan) job.plan = plan;
     const bool is_whole = job.units.size() == 1 && job.units[0].empty();
     std::vector<Unit> units = std::exchange(job.units, {});
     if (is_whole && !job.make_visitor && plan->is_first_layer_free && job.network->layers() == 1) {
@@ -152,6 +142,24 @@ class Search {
 
 }  // namespace
 
-bool search(std::span<Job> jobs, const Engine& engine, Limits limits) { return Search(jobs, engine, std::move(limits)).run(); }
+void check_units(std::span<const Unit> units, const Network& network) {
+  for (const Unit& unit : units) {
+    std::vector<std::pair<int, int>> gates;
+    for (const auto [layer, gate, state] : unit) {
+      if (layer < 0 || layer >= network.layers() || gate < 0 || gate >= network.gates(layer).size || state < 0 ||
+          state >= (network.gates(layer).kind == Kind::max ? network.gates(layer).taps : 2)) {
+        throw std::invalid_argument("a unit of work names a gate or a state that the network lacks");
+      }
+      gates.emplace_back(layer, gate);
+    }
+    std::ranges::sort(gates);
+    if (std::ranges::adjacent_find(gates) != gates.end())
+      throw std::invalid_argument("a unit of work names a gate twice");
+  }
+}
+
+bool search(std::span<Job> jobs, const Engine& engine, Limits limits) {
+  return Search(jobs, engine, std::move(limits)).run();
+}
 
 }  // namespace rr

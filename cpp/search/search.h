@@ -16,7 +16,10 @@ struct Job {
   Domain domain;
   CellType cells = CellType::automatic;
   // Called on each thread that works on the job. Empty to count only.
-  std::function<std::unique_ptr<Visitor>()> make_visitor;
+  std::function<std::unique_ptr<Visitor>(const Plan&)> make_visitor;
+  // Made if it is missing, and then left here only on request, since a batch may have thousands.
+  std::shared_ptr<const Plan> plan;
+  bool keeps_plan = false;
 
   // What is left to search. A stopped search leaves here exactly what it has not counted.
   std::vector<Unit> units = {{}};

@@ -18,7 +18,6 @@ Team::Team(Limits limits) : limits_(std::move(limits)) {}
 
 bool Team::run(const std::function<void()>& work) {
   work_ = &work;
-  started_ = Clock::now();
   work_until_stopped(true);
   for (std::thread& helper : helpers_) helper.join();
   if (error_) std::rethrow_exception(error_);
@@ -58,7 +57,7 @@ void Team::work_until_stopped(bool is_caller) {
 }
 
 void Team::watch() {
-  const double elapsed = std::chrono::duration<double>(Clock::now() - started_).count();
+  const double elapsed = std::chrono::duration<double>(Clock::now() - limits_.start).count();
   if (elapsed > limits_.seconds) stop();
   if (elapsed > last_asked_ + kSecondsBetweenQuestions) {
     last_asked_ = elapsed;

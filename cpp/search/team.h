@@ -1,6 +1,7 @@
 // Runs one function on several threads, and stops them all on a deadline, a request or an error.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -10,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "numeric/interruption.h"
 #include "numeric/rounding.h"
 
 namespace rr {
@@ -19,6 +21,27 @@ struct Limits {
   double seconds = kInfinity;
   // Asked on the calling thread, some tens of times a second.
   std::function<bool()> should_stop;
+  // When `seconds` began, so that several runs can share them.
+  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+};
+
+// Hands out the indices below a count to whichever thread asks, some consecutive ones at a time.
+class Shares {
+ public:
+  Shares(std::size_t count, std::size_t at_once) : count_(count), at_once_(at_once) {}
+
+  template <class Work>
+  void for_each(const Work& work) {
+    for (std::size_t first = next_.fetch_add(at_once_); first < count_; first = next_.fetch_add(at_once_)) {
+      interruption_point();
+      for (std::size_t index = first; index < std::min(count_, first + at_once_); index++) work(index);
+    }
+  }
+
+ private:
+  std::size_t count_;
+  std::size_t at_once_;
+  std::atomic<std::size_t> next_ = 0;
 };
 
 class Team {
@@ -45,7 +68,6 @@ class Team {
 
   Limits limits_;
   const std::function<void()>* work_ = nullptr;
-  Clock::time_point started_;
   double last_asked_ = 0;
   bool has_hired_ = false;
   std::vector<std::thread> helpers_;

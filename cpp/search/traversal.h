@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <span>
 #include <utility>
@@ -39,8 +40,14 @@ class Traversal final : public Explorer {
     } catch (const Interrupted&) {
       while (pending_.size() > given_) give_away();
       colleagues.give(std::move(path_));
+      if (visitor_ != nullptr) visitor_->end_unit();
       throw;
     }
+    if (visitor_ != nullptr) visitor_->end_unit();
+  }
+
+  void stop_at(std::size_t choices, std::vector<Branch>* branches) override {
+    most_choices_ = choices, branches_ = branches;
   }
 
   const Counters& counters() override { return restriction_.counters(); }
@@ -58,7 +65,7 @@ class Traversal final : public Explorer {
     std::span<Contest> contests{};
   };
 
-  // For a maximum, the node's cell is not yet narrowed to the choice, whose contest is the node's last.
+  // For a maximum, the node's cell is not yet narrowed to the choice, whose contest is the node's first.
   struct Pending {
     Node node;
     Choice choice;
@@ -76,18 +83,19 @@ class Traversal final : public Explorer {
       if (++steps_ % kStepsBetweenChecks == 0) interruption_point();
       if (node.live != 0) record(node, cells_.survey(node.cell, node.live));
       if (node.live != 0) {
-        if (visitor_ == nullptr && node.layer + 1 == network_.layers() && node.later.size == 0) {
+        if (is_counting_last(node) && node.later.size == 0) {
           if (const auto parts = cells_.count(node.cell, node.batch, node.live)) return *parts;
         }
-        split(node);
+        if (!split(node)) return 0;
       } else if (node.later.size != 0) {
         filter_later(node);
       } else if (!node.contests.empty()) {
-        const Contest& contest = node.contests.back();
-        for (const int column : contest.all()) defer(node, {node.layer, contest.gate, column});
+        if (stops_here(node)) return 0;
+        const Contest& contest = node.contests.front();
+        for (int k = contest.size - 1; k >= 0; k--) defer(node, {node.layer, contest.gate, contest.columns[k]});
         return 0;
       } else if (++node.layer == network_.layers()) {
-        if (visitor_ != nullptr) visitor_->visit(pattern_);
+        if (visitor_ != nullptr) visitor_->visit(pattern_, cells_.finished(node.cell));
         return 1;
       } else if (!enter_layer(node)) {
         return 0;
@@ -105,31 +113,51 @@ class Traversal final : public Explorer {
     Node& node = next.node;
     restriction_.resume(node.layer);
     if (node.contests.empty()) {
-      pattern_.set_on(node.layer, next.choice.gate, false);
+      pattern_.set_on(node.layer, next.choice.gate, true);
     } else {
       bool has_shrunk = false;
-      if (!keep_winner(node, node.contests.back(), next.choice.state, has_shrunk)) return 0;
-      node.contests = node.contests.first(node.contests.size() - 1);
+      if (!keep_winner(node, node.contests.front(), next.choice.state, has_shrunk)) return 0;
+      node.contests = node.contests.subspan(1);
       if (has_shrunk) node.contests = contests_.narrow(node.cell, node.layer, node.contests);
     }
     return descend(node);
   }
 
-  RR_INLINE void split(Node& node) {
+  // Gates go in order and lower states first, so regions come out sorted by pattern.
+  // Returns false if the search stops short of this split.
+  RR_INLINE bool split(Node& node) {
     const int plane = take_lowest(node.live);
     const int gate = node.batch.entries[plane].id.unit;
     const Halves<Cell> halves = cells_.split(node.cell, node.batch, plane, node.live);
     if (halves.below && halves.above) {
+      if (stops_here(node)) return false;
       restriction_.counters().add(Event::splits);
-      node.cell = *halves.below;
-      defer(node, {node.layer, gate, 0});
-      path_.push_back({node.layer, gate, 1});
+      node.cell = *halves.above;
+      defer(node, {node.layer, gate, 1});
+      path_.push_back({node.layer, gate, 0});
     }
-    if (halves.above || halves.below) node.cell = halves.above ? *halves.above : *halves.below;
-    pattern_.set_on(node.layer, gate, halves.above || (!halves.below && is_on_at_zero(node.layer)));
+    if (halves.above || halves.below) node.cell = halves.below ? *halves.below : *halves.above;
+    pattern_.set_on(node.layer, gate, !halves.below && (halves.above || is_on_at_zero(node.layer)));
+    return true;
   }
 
-  RR_INLINE void defer(const Node& node, Choice choice) { pending_.push_back({node, choice, path_.size(), cells_.mark()}); }
+  RR_INLINE bool stops_here(const Node& node) {
+    if (path_.size() < most_choices_) [[likely]]
+      return false;
+    const int undecided =
+        node.contests.empty() ? 1 + std::popcount(node.live) + node.later.size : static_cast<int>(node.contests.size());
+    branches_->push_back({path_, node.layer, undecided, cells_.width(node.cell)});
+    return true;
+  }
+
+  // No one will read the last layer's states.
+  [[nodiscard]] bool is_counting_last(const Node& node) const {
+    return visitor_ == nullptr && node.layer + 1 == network_.layers();
+  }
+
+  RR_INLINE void defer(const Node& node, Choice choice) {
+    pending_.push_back({node, choice, path_.size(), cells_.mark()});
+  }
 
   // The pending branch nearest the root is likely the largest.
   void give_away() {
@@ -143,7 +171,7 @@ class Traversal final : public Explorer {
 
   RR_INLINE void record(Node& node, const Survey& survey) {
     node.live &= ~survey.settled;
-    if (visitor_ == nullptr && node.layer + 1 == network_.layers()) return;
+    if (is_counting_last(node)) return;
     const Mask on = is_on_at_zero(node.layer) ? ~survey.below : survey.above;
     for (Mask settled = survey.settled; settled != 0;) {
       const int plane = take_lowest(settled);
@@ -160,7 +188,8 @@ class Traversal final : public Explorer {
     if (gates.kind == Kind::max) return enter_maxima(node);
     const std::span<const Choice> given = given_choices(layer);
     for (const Choice& choice : given) {
-      if (!keep_side(node.cell, {layer, choice.gate}, choice.state != 0, is_on_at_zero(layer) == (choice.state != 0))) return false;
+      if (!keep_side(node.cell, {layer, choice.gate}, choice.state != 0, is_on_at_zero(layer) == (choice.state != 0)))
+        return false;
     }
     const SideBits sides{pattern_.words(layer), filter_bits(gates.size)};
     cells_.bound(node.cell, restriction_.floats().planes(gates.source), sides);
@@ -176,7 +205,7 @@ class Traversal final : public Explorer {
     const PlaneSet later = std::exchange(node.later, {});
     const SideBits sides{filter_bits(later.size), filter_bits(later.size)};
     cells_.bound(node.cell, later.planes(), sides);
-    for (int k = 0; k < later.size && (visitor_ != nullptr || node.layer + 1 < network_.layers()); k++) {
+    for (int k = 0; k < later.size && !is_counting_last(node); k++) {
       pattern_.set_on(node.layer, later.entries[k].id.unit, has(sides.above[k / kMaskBits], k % kMaskBits));
     }
     take_unsure(node, sides.unsure, later.size, [&](int k) { return later.entries[k].id.unit; });
@@ -218,8 +247,10 @@ class Traversal final : public Explorer {
         continue;
       }
       bool has_shrunk = false;
-      if (std::ranges::count(contest->all(), choice.state) == 0 || !keep_winner(node, *contest, choice.state, has_shrunk)) return false;
-      *contest = contests.back();
+      if (std::ranges::count(contest->all(), choice.state) == 0 ||
+          !keep_winner(node, *contest, choice.state, has_shrunk))
+        return false;
+      std::shift_left(contest, contests.end(), 1);
       contests = contests.first(contests.size() - 1);
     }
     node.contests = contests_.narrow(node.cell, node.layer, contests);
@@ -232,7 +263,8 @@ class Traversal final : public Explorer {
     pattern_.set_winner(node.layer, contest.gate, winner);
     const std::uint64_t before = cuts_kept_;
     for (const int rival : contest.all()) {
-      if (rival != winner && !keep_side(node.cell, {node.layer, window[winner], window[rival]}, true, winner < rival)) return false;
+      if (rival != winner && !keep_side(node.cell, {node.layer, window[winner], window[rival]}, true, winner < rival))
+        return false;
     }
     has_shrunk = cuts_kept_ != before;
     return true;
@@ -265,7 +297,8 @@ class Traversal final : public Explorer {
     Mask sides = 0;
     for (int k = 0; std::cmp_less(k, plan.frame.size()); k++) {
       const PlaneId plane = plan.frame[k];
-      const auto chosen = std::ranges::find_if(path_, [&](Choice choice) { return choice.layer == plane.layer && choice.gate == plane.unit; });
+      const auto chosen = std::ranges::find_if(
+          path_, [&](Choice choice) { return choice.layer == plane.layer && choice.gate == plane.unit; });
       if (chosen != path_.end()) {
         sides |= chosen->state != 0 ? bit(k) : 0;
         continue;
@@ -280,9 +313,9 @@ class Traversal final : public Explorer {
     std::ranges::stable_sort(choices_, {}, &Choice::layer);
 
     if (network_.layers() > 0) restriction_.enter(0);
-    Cell cell = cells_.root(sides);
-    for (int wall = 0; std::cmp_less(wall, plan.walls.size()); wall++) {
-      if (!cells_.is_root_wall(wall) && !keep_side(cell, {PlaneId::kWall, wall}, true, true)) return std::nullopt;
+    std::optional<Cell> cell = cells_.root(sides);
+    for (int wall = 0; cell && std::cmp_less(wall, plan.walls.size()); wall++) {
+      if (!cells_.is_root_wall(wall) && !keep_side(*cell, {PlaneId::kWall, wall}, true, true)) return std::nullopt;
     }
     return cell;
   }
@@ -302,6 +335,8 @@ class Traversal final : public Explorer {
   // An explicit stack, so that depth costs heap. Its first `given_` entries belong to other threads now.
   std::vector<Pending> pending_;
   std::size_t given_ = 0;
+  std::size_t most_choices_ = std::numeric_limits<std::size_t>::max();
+  std::vector<Branch>* branches_ = nullptr;
   std::uint64_t cuts_kept_ = 0;
   unsigned steps_ = 0;
 };

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from relu_regions import _core
+from relu_regions._wiring import diagonal
 from relu_regions.domains import Chart, Domain
 from relu_regions.importers import as_network
 from relu_regions.network import Network
-from relu_regions.stages import Clamp, Convolution, Dense, Gate, Hinge, Max, Sparse, Stage, Step
+from relu_regions.stages import Clamp, Convolution, Dense, Floats, Gate, Hinge, Max, Sparse, Stage, Step
 
 InputShape = int | Sequence[int] | None
 
@@ -47,14 +48,28 @@ class Problem:
         upper = np.full(network.input_size, np.inf)
         return Problem(network, None, Chart(-upper, upper))
 
-    def core_network(self, *, with_output: bool = False) -> _core.Network:
-        """The chart's lift, then the network; only as far as its last gate, unless the output is asked for."""
+    def core_network(self) -> _core.Network:
+        """The chart's lift, then the network as far as its last gate: all that a search needs."""
         stages = self.network.stages
         end = len(stages)
-        while end and not with_output and not isinstance(stages[end - 1], Gate):
+        while end and not isinstance(stages[end - 1], Gate):
             end -= 1
+        return self._lowered(stages[:end])
+
+    def core_reading(self, value: int = -1, weight: Floats | None = None) -> _core.Network:
+        """A network with the same keys, whose last stage is affine and gives a value, or `weight` times that value."""
+        value %= len(self.network.sizes)
+        size = self.network.sizes[value]
+        last = Sparse((diagonal(value, size, 1.0),), np.zeros(size))
+        return self._lowered([*self.network.stages, last if weight is None else Dense(value, weight, np.zeros(len(weight)))])
+
+    def core_search(self, cells: str = "auto", instructions: str | None = None) -> _core.Search:
+        """A search that has not begun."""
+        return _core.Search(self.core_network(), self.core_domain(), cells, instructions)
+
+    def _lowered(self, stages: Sequence[Stage]) -> _core.Network:
         builder = _core.Builder(len(self.chart.lower))
-        _add_stages(builder, stages[:end], _add_stages(builder, self.chart.lift, 0))
+        _add_stages(builder, stages, _add_stages(builder, self.chart.lift, 0))
         return builder.finish()
 
     def core_domain(self) -> _core.Domain:

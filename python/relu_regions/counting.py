@@ -13,6 +13,7 @@ import numpy as np
 from relu_regions import _core
 from relu_regions._limits import seconds, stopped, thread_count
 from relu_regions._lowering import InputShape, Problem
+from relu_regions._merging import Kind, check_kind, linear_regions
 from relu_regions.domains import Domain
 from relu_regions.network import Network
 
@@ -24,16 +25,18 @@ def count_regions_exact(
     model: object,
     domain: Domain | None = None,
     *,
+    kind: Kind = "activation",
     threads: int | None = None,
     timeout: float | None = None,
     input_shape: InputShape = None,
     activation: str | None = None,
 ) -> int:
-    """The exact number of activation regions of `model` on `domain`.
+    """The exact number of regions of `model` on `domain`.
 
     Args:
         model: A torch module, a list of `(weight, bias)` pairs, a file or a `Network`.
         domain: A `Box`, `Polytope` or `Slice`. The default is all of input space.
+        kind: "activation" counts patterns. "linear" joins neighbours that have the same affine map.
         threads: How many to use. The default is every core that the process may use.
         timeout: Seconds after which to give up.
         input_shape: The shape of one input, where neither the model nor the domain gives it.
@@ -42,8 +45,11 @@ def count_regions_exact(
     Raises:
         Incomplete: After the timeout or Ctrl-C. Its `lower_bound` is proven.
     """
+    check_kind(kind)
     problem = Problem.of(model, domain, input_shape, activation)
-    return _count([(problem.core_network(), problem.core_domain())], threads, timeout).regions[0]
+    if kind == "linear":
+        return linear_regions(problem, threads, timeout)
+    return _finish(problem.core_search(), threads, timeout)
 
 
 def count_regions_batch(
@@ -64,10 +70,10 @@ def count_regions_batch(
     jobs = _jobs(models, domains, input_shape, activation)
     counts: list[int] = []
     while some := list(islice(jobs, _JOBS_AT_ONCE)):
-        outcome = _core.count(some, thread_count(threads), deadline - time.monotonic(), "auto", None)
-        counts += outcome.regions
-        if not outcome.is_complete:
-            raise stopped(outcome.raised, timeout, sum(counts))
+        found, is_complete, raised = _core.count_many(some, thread_count(threads), deadline - time.monotonic())
+        counts += found
+        if not is_complete:
+            raise stopped(raised, timeout, sum(counts))
     return counts
 
 
@@ -89,22 +95,15 @@ def search(
     timeout: float | None = None,
 ) -> Search:
     """For tests and benchmarks: a count with the type of cell and the instruction set forced."""
-    problem = Problem.of(model, domain)
-    outcome = _count([(problem.core_network(), problem.core_domain())], threads, timeout, cells, instructions)
-    return Search(outcome.regions[0], outcome.counters)
+    job = Problem.of(model, domain).core_search(cells, instructions)
+    return Search(_finish(job, threads, timeout), job.counters)
 
 
-def _count(
-    jobs: list[tuple[_core.Network, _core.Domain]],
-    threads: int | None,
-    timeout: float | None,
-    cells: str = "auto",
-    instructions: str | None = None,
-) -> _core.Outcome:
-    outcome = _core.count(jobs, thread_count(threads), seconds(timeout), cells, instructions)
-    if not outcome.is_complete:
-        raise stopped(outcome.raised, timeout, sum(outcome.regions))
-    return outcome
+def _finish(job: _core.Search, threads: int | None, timeout: float | None) -> int:
+    raised = job.advance(thread_count(threads), seconds(timeout))
+    if raised is not None or not job.is_finished:
+        raise stopped(raised, timeout, job.regions)
+    return job.regions
 
 
 def _jobs(

@@ -1,0 +1,109 @@
+#include <stdexcept>
+#include <utility>
+
+#include "bindings/bindings.h"
+#include "regions/adjacency.h"
+#include "regions/collection.h"
+#include "regions/float_outputs.h"
+#include "regions/merging.h"
+
+namespace rr::bindings {
+namespace {
+
+Keys keys_of(const Array<std::uint8_t>& keys, const Network& network) {
+  if (keys.ndim() != 2 || keys.shape(1) != Pattern(network).key_bytes())
+    throw std::invalid_argument("the keys are of another network");
+  return {keys.data(), static_cast<std::size_t>(keys.shape(0)), static_cast<std::size_t>(keys.shape(1))};
+}
+
+py::dict collect_some(Session& session, const std::string& detail, std::size_t limit, int threads, double seconds) {
+  const Session::Use use(session);
+  const auto wanted = named<Detail>(detail, {"keys", "volumes", "shapes"});
+  SignalWatch watch;
+  Collection found =
+      without_gil([&] { return collect(session.job, wanted, limit, *session.engine, watch.limits(threads, seconds)); });
+  session.check_interior();
+
+  py::dict result;
+  const std::vector<py::ssize_t> shape = {static_cast<py::ssize_t>(found.count),
+                                          Pattern(*session.job.network).key_bytes()};
+  if (found.keys) {
+    const py::capsule owner(found.keys.get(),
+                            [](void* memory) { Collection::Release()(static_cast<std::uint8_t*>(memory)); });
+    result["keys"] = Array<std::uint8_t>(shape, found.keys.release(), owner);
+  } else {
+    result["keys"] = Array<std::uint8_t>(shape);
+  }
+  result["was_stopped"] = !found.was_allowed_to_finish || !watch.raised().is_none();
+  result["raised"] = watch.raised();
+  result["order"] = to_array(std::move(found.order));
+  Shapes& shapes = found.shapes;
+  result["volumes"] = to_array(std::move(shapes.volumes));
+  result["vertex_counts"] = to_array(std::move(shapes.vertex_counts));
+  result["vertices"] = to_array(std::move(shapes.vertices));
+  result["facet_counts"] = to_array(std::move(shapes.facet_counts));
+  result["facet_gates"] = to_array(std::move(shapes.facet_gates));
+  result["facet_sizes"] = to_array(std::move(shapes.facet_sizes));
+  result["facet_vertices"] = to_array(std::move(shapes.facet_vertices));
+  return result;
+}
+
+Array<std::int64_t> contacts(const Session& session, const Array<std::uint8_t>& keys, int threads) {
+  const Keys rows = keys_of(keys, *session.job.network);
+  SignalWatch watch;
+  const auto found = without_gil([&, job = session.fresh_job()] {
+    return find_contacts(job, rows, {}, *session.engine, watch.limits(threads, kInfinity));
+  });
+  watch.rethrow();
+  const std::vector<Contact>& all =
+      found.value();  // NOLINT(bugprone-unchecked-optional-access): only a signal stops it
+  return Array<std::int64_t>({static_cast<py::ssize_t>(all.size()), py::ssize_t{4}},
+                             reinterpret_cast<const std::int64_t*>(all.data()));
+}
+
+py::tuple merge_keys(const Session& session, const std::shared_ptr<Network>& outputs, const Array<std::uint8_t>& keys,
+                     bool bound_only, int threads, double seconds) {
+  const Stage& last = checked(outputs).stage(outputs->stage_count() - 1);
+  if (!last.is_dense() || last.size != 1 || outputs->inputs() != session.job.network->inputs()) {
+    throw std::invalid_argument("the outputs must end in one sum");
+  }
+  const Keys rows = keys_of(keys, *session.job.network);
+  SignalWatch watch;
+  Merging merging = without_gil([&, job = session.fresh_job()] {
+    return merge(job, outputs, rows, bound_only, *session.engine, watch.limits(threads, seconds));
+  });
+  return py::make_tuple(to_array(std::move(merging.labels)), merging.count, watch.raised());
+}
+
+py::tuple output_maps(const std::shared_ptr<Network>& network, const Array<std::uint8_t>& keys, int threads) {
+  const Keys rows = keys_of(keys, checked(network));
+  const Coordinates coordinates = Coordinates::identity(0, network->inputs());
+  const py::ssize_t outputs = network->stage(network->stage_count() - 1).size;
+  const int dimension = coordinates.dimension;
+  Array<double> maps({keys.shape(0), outputs, py::ssize_t{dimension}});
+  Array<double> radii({keys.shape(0), outputs});
+  const auto receive = [&, all_maps = maps.mutable_data(), all_radii = radii.mutable_data()](std::size_t row,
+                                                                                             const Planes& map) {
+    for (int unit = 0; unit < outputs; unit++) {
+      const std::size_t place = (row * outputs) + unit;
+      double norm = 0;
+      for (int k = 0; k < dimension; k++) norm += std::fabs(all_maps[(place * dimension) + k] = map.column(k)[unit]);
+      all_radii[place] = (map.column(dimension)[unit] + (sum_error(0) * norm)) * kInflate;
+    }
+  };
+  SignalWatch watch;
+  without_gil([&] {
+    return for_each_output(*network, coordinates, rows, receive, engines()[0], watch.limits(threads, kInfinity));
+  });
+  watch.rethrow();
+  return py::make_tuple(maps, radii);
+}
+
+}  // namespace
+
+void bind_regions(py::module_& module, py::class_<Session>& session) {
+  session.def("collect", collect_some).def("contacts", contacts).def("merge", merge_keys);
+  module.def("output_maps", output_maps);
+}
+
+}  // namespace rr::bindings

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "cells/finished_cell.h"
+#include "numeric/target.h"
+
+RR_TARGET_BEGIN
+
+template <class Cells>
+class FinishedLpCell final : public FinishedCell {
+ public:
+  explicit FinishedLpCell(Cells& cells) : cells_(cells) {}
+
+  void show(const typename Cells::Cell& cell) { cell_ = &cell; }
+
+  std::span<const PlaneId> boundary() override {
+    cells_.list_rows(*cell_, planes_);
+    return planes_;
+  }
+  bool is_facet(int index) override { return cells_.is_facet(*cell_, index); }
+  const Skeleton* skeleton() override { return nullptr; }
+  std::vector<Row> exact_vertices() override { return {}; }
+  Row interior_point() override { return cells_.interior_point(*cell_); }
+
+ private:
+  Cells& cells_;
+  const typename Cells::Cell* cell_ = nullptr;
+  std::vector<PlaneId> planes_;
+};
+
+RR_TARGET_END

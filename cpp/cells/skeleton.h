@@ -1,0 +1,39 @@
+// A finished vertex cell, for those who want its shape.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "network/planes.h"
+
+namespace rr {
+
+// A simple polytope, some of whose corners may coincide (see vertex_cells.h).
+struct Skeleton {
+  int dimension = 0;
+  std::vector<PlaneId> planes;       // Those on which a corner lies.
+  std::vector<int> corner_planes;    // `dimension` for each corner.
+  std::vector<int> corner_vertices;  // The true vertex at each corner.
+  std::vector<double> vertices;      // dimension + 1 homogeneous coordinates each.
+
+  [[nodiscard]] int corners() const { return static_cast<int>(corner_vertices.size()); }
+  [[nodiscard]] int vertex_count() const { return static_cast<int>(vertices.size()) / (dimension + 1); }
+  [[nodiscard]] std::span<const int> planes_at(int corner) const {
+    return {row_of(corner_planes.data(), corner, dimension), static_cast<std::size_t>(dimension)};
+  }
+
+  // Ascending.
+  [[nodiscard]] std::vector<int> vertices_on(int plane) const;
+
+  // False for a plane that only touches the cell.
+  [[nodiscard]] bool is_facet(int plane) const;
+
+  // Two dimensions: the vertices in turn, and the plane of the side that leaves each.
+  void trace_polygon(std::vector<int>& ring, std::vector<int>& sides) const;
+
+  // From `dimension` affine coordinates for each vertex.
+  [[nodiscard]] double volume(std::span<const double> points) const;
+};
+
+}  // namespace rr

@@ -1,0 +1,220 @@
+#include "regions/collection.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <new>
+#include <numeric>
+#include <stdexcept>
+#include <tuple>
+#include <utility>
+
+#include "numeric/interruption.h"
+
+namespace rr {
+namespace {
+
+template <class T>
+void move_to_end(std::vector<T>& to, std::vector<T>& from) {
+  to.insert(to.end(), from.begin(), from.end());
+  from.clear();
+}
+
+// A depth-first search finds a unit's regions in the order of their patterns, so what arrives is sorted runs.
+class Store {
+ public:
+  Store(std::size_t width, std::size_t limit) : width_(width), limit_(limit) {}
+
+  [[nodiscard]] bool is_full() const { return is_full_.load(std::memory_order_relaxed); }
+
+  void add(std::span<const std::uint8_t> keys, Shapes& shapes) {
+    const std::scoped_lock lock(mutex_);
+    const std::size_t used = result_.count * width_;
+    if (used + keys.size() > capacity_) {
+      capacity_ = used + (used / 2) + keys.size();
+      void* const grown = std::realloc(result_.keys.get(), capacity_);
+      if (grown == nullptr) throw std::bad_alloc();
+      std::ignore = result_.keys.release();
+      result_.keys.reset(static_cast<std::uint8_t*>(grown));
+    }
+    std::ranges::copy(keys, result_.keys.get() + used);
+    runs_.emplace_back(result_.count, keys.size() / width_);
+    result_.count += keys.size() / width_;
+    is_full_ = result_.count >= limit_;
+    for (const auto list : {&Shapes::volumes, &Shapes::vertices}) move_to_end(result_.shapes.*list, shapes.*list);
+    for (const auto list : {&Shapes::vertex_counts, &Shapes::facet_counts, &Shapes::facet_gates, &Shapes::facet_sizes,
+                            &Shapes::facet_vertices}) {
+      move_to_end(result_.shapes.*list, shapes.*list);
+    }
+  }
+
+  Collection sorted(bool keep_order) {
+    const auto precedes = [&](std::size_t a, std::size_t b) { return std::memcmp(key(a), key(b), width_) < 0; };
+    std::ranges::sort(runs_, precedes, &Run::first);
+    std::vector<std::size_t> order(result_.count);
+    auto next = order.begin();
+    for (const auto& [first, count] : runs_) {
+      std::iota(next, next + static_cast<std::ptrdiff_t>(count), first);
+      next += static_cast<std::ptrdiff_t>(count);
+    }
+    if (!std::ranges::is_sorted(order, precedes)) std::ranges::stable_sort(order, precedes);
+    if (keep_order) result_.order = order;
+
+    std::vector<std::uint8_t> held(width_);
+    for (std::size_t start = 0; start < order.size(); start++) {
+      if (order[start] == start) continue;
+      std::memcpy(held.data(), key(start), width_);
+      std::size_t place = start;
+      for (; order[place] != start; place = std::exchange(order[place], place))
+        std::memcpy(key(place), key(order[place]), width_);
+      std::memcpy(key(place), held.data(), width_);
+      order[place] = place;
+    }
+    return std::move(result_);
+  }
+
+ private:
+  using Run = std::pair<std::size_t, std::size_t>;
+
+  [[nodiscard]] std::uint8_t* key(std::size_t index) const { return result_.keys.get() + (index * width_); }
+
+  std::size_t width_;
+  std::size_t limit_;
+  std::atomic<bool> is_full_ = false;
+  std::mutex mutex_;  // Guards the rest.
+  Collection result_;
+  std::size_t capacity_ = 0;
+  std::vector<Run> runs_;
+};
+
+class Collector final : public Visitor {
+ public:
+  Collector(Store& store, const Plan& plan, Detail detail, std::size_t limit)
+      : store_(store),
+        plan_(plan),
+        detail_(detail),
+        width_(Pattern(*plan.network).key_bytes()),
+        keys_(width_ * std::clamp<std::size_t>(std::min(limit, kRunBytes / width_), 1, 4096)) {}
+
+  void visit(const Pattern& pattern, FinishedCell& cell) override {
+    if (store_.is_full()) throw Interrupted();
+    if (detail_ != Detail::keys) add_shape(pattern, cell.skeleton());
+    pattern.write_key(keys_.data() + used_);
+    used_ += width_;
+    if (used_ == keys_.size()) end_unit();
+  }
+
+  void end_unit() override {
+    if (used_ != 0) store_.add({keys_.data(), std::exchange(used_, 0)}, shapes_);
+  }
+
+ private:
+  static constexpr std::size_t kRunBytes = 1 << 17;
+
+  void add_shape(const Pattern& pattern, const Skeleton* skeleton) {
+    const Coordinates& coordinates = plan_.coordinates;
+    const auto dimension = static_cast<int>(coordinates.index.size());
+    if (skeleton == nullptr || coordinates.stage != 0 || skeleton->dimension != dimension || !coordinates.has_constant)
+      refuse();
+    // Volumes are taken before the offset is added, which could swallow a small region.
+    points_.clear();
+    for (int vertex = 0; vertex < skeleton->vertex_count(); vertex++) {
+      const double* const x = row_of(skeleton->vertices.data(), vertex, dimension + 1);
+      for (int k = 0; k < dimension; k++) points_.push_back(coordinates.scale[k] * (x[k + 1] / x[0]));
+    }
+    for (int plane = 0; std::cmp_less(plane, skeleton->planes.size()); plane++) {
+      if (skeleton->planes[plane] == PlaneId{PlaneId::kWall, 0}) check_bounded(*skeleton, plane);
+    }
+    if (detail_ == Detail::volumes) {
+      shapes_.volumes.push_back(skeleton->volume(points_));
+      return;
+    }
+    if (dimension == 2) {
+      trace_counter_clockwise(*skeleton);
+    } else {
+      list_facets(*skeleton);
+    }
+    shapes_.vertex_counts.push_back(static_cast<int>(ring_.size()));
+    for (const int vertex : ring_) {
+      for (int k = 0; k < dimension; k++)
+        shapes_.vertices.push_back(coordinates.offset[k] + points_[(vertex * dimension) + k]);
+    }
+    shapes_.facet_counts.push_back(static_cast<int>(sides_.size()));
+    for (const int side : sides_) {
+      const PlaneId plane = skeleton->planes[side];
+      shapes_.facet_gates.push_back(plane.layer);
+      shapes_.facet_gates.push_back(plane.layer == PlaneId::kWall ? plane.unit - 1
+                                                                  : gate_of(plane, *plan_.network, pattern));
+    }
+  }
+
+  [[noreturn]] static void refuse() { throw CellNotApplicable("shapes need a bounded domain of at most 7 dimensions"); }
+
+  static void check_bounded(const Skeleton& skeleton, int plane_at_infinity) {
+    if (!skeleton.vertices_on(plane_at_infinity).empty()) refuse();
+  }
+
+  void trace_counter_clockwise(const Skeleton& skeleton) {
+    skeleton.trace_polygon(ring_, sides_);
+    const auto relative = [&](std::size_t k, int axis) {
+      return points_[(2 * ring_[k]) + axis] - points_[(2 * ring_[0]) + axis];
+    };
+    double area = 0;
+    for (std::size_t k = 2; k < ring_.size(); k++)
+      area += (relative(k - 1, 0) * relative(k, 1)) - (relative(k - 1, 1) * relative(k, 0));
+    if (area >= 0) return;
+    std::reverse(ring_.begin() + 1, ring_.end());
+    std::ranges::reverse(sides_);
+  }
+
+  void list_facets(const Skeleton& skeleton) {
+    ring_.resize(skeleton.vertex_count());
+    std::iota(ring_.begin(), ring_.end(), 0);
+    sides_.clear();
+    for (int plane = 0; std::cmp_less(plane, skeleton.planes.size()); plane++) {
+      if (!skeleton.is_facet(plane)) continue;
+      sides_.push_back(plane);
+      std::vector<int> vertices = skeleton.vertices_on(plane);
+      shapes_.facet_sizes.push_back(static_cast<int>(vertices.size()));
+      move_to_end(shapes_.facet_vertices, vertices);
+    }
+  }
+
+  Store& store_;
+  const Plan& plan_;
+  Detail detail_;
+  std::size_t width_;
+  std::vector<std::uint8_t> keys_;
+  std::size_t used_ = 0;
+  Shapes shapes_;
+  std::vector<double> points_;
+  std::vector<int> ring_;
+  std::vector<int> sides_;
+};
+
+}  // namespace
+
+Collection collect(Job& job, Detail detail, std::size_t limit, const Engine& engine, Limits limits) {
+  Store store(Pattern(*job.network).key_bytes(), limit);
+  job.make_visitor = [&](const Plan& plan) { return std::make_unique<Collector>(store, plan, detail, limit); };
+  const bool is_complete = search({&job, 1}, engine, std::move(limits));
+  job.make_visitor = nullptr;
+  Collection result = store.sorted(detail != Detail::keys);
+  result.was_allowed_to_finish = is_complete || store.is_full();
+  return result;
+}
+
+int gate_of(PlaneId plane, const Network& network, const Pattern& pattern) {
+  if (plane.subtracted < 0) return plane.unit;
+  const Stage& gates = network.gates(plane.layer);
+  const Reader& reader =
+      *std::ranges::find(network.stage(gates.source).readers, network.gate_stage(plane.layer), &Reader::stage);
+  for (int k = reader.starts[plane.subtracted + 1] - 1; k >= reader.starts[plane.subtracted]; k--) {
+    const int gate = reader.blocks[k];
+    if (gates.window(gate)[pattern.winner(plane.layer, gate)] == plane.unit) return gate;
+  }
+  throw std::logic_error("a facet belongs to no gate");
+}
+
+}  // namespace rr
