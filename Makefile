@@ -5,7 +5,7 @@ VENV ?= .venv
 PYTEST_ARGS ?=
 
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+PIP := $(BIN)/pip
 STAMPS := $(VENV)/stamps
 TORCH := torch==2.13.0
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
@@ -16,14 +16,17 @@ CORE_INPUTS := pyproject.toml CMakeLists.txt $(CPP_FILES)
 # The release build is shared by the editable install, the wheel and clang-tidy, so the core compiles once.
 RELEASE := --no-build-isolation --config-settings=build-dir=build/release
 
-# Holds only the required dependencies and pytest, and no editable install that would shadow another build.
-BARE := $(CURDIR)/build/bare
+# Environments of their own, since the editable install would shadow another build.
+BARE := $(CURDIR)/build/wheel/venv
+SANITIZED := build/sanitized
 SANITIZED_TESTS ?= tests/test_exact.py tests/test_gates.py tests/test_closed_forms.py tests/test_stopping.py \
 	tests/test_sampled.py tests/test_bad_input.py
 THREADED_TESTS ?= tests/test_threads.py tests/test_stopping.py
 
 # CMake and Ninja come from the environment.
 export PATH := $(abspath $(BIN)):$(PATH)
+export PIP_QUIET ?= 1
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: demo test install cdd lint lint-python lint-cpp format asan tsan check-wheel dist clean
 
@@ -35,9 +38,9 @@ test: $(STAMPS)/test install
 
 install: $(STAMPS)/core
 
-# Needs the headers of cddlib and GMP.
-cdd: $(STAMPS)/core
-	$(PIP) install $(RELEASE) --editable '.[cdd]'
+# Needs the headers of cddlib and GMP. It compiles in a build environment of its own, so not through $(RELEASE).
+cdd: | $(BIN)/python
+	$(PIP) install 'pycddlib>=3.0'
 
 lint: lint-python lint-cpp
 
@@ -49,8 +52,8 @@ lint-python: $(STAMPS)/lint $(STAMPS)/test
 # A file that is compiled once for each instruction set is analysed once.
 lint-cpp: $(STAMPS)/lint
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	mkdir -p build/tidy
-	$(BIN)/python -c 'import json, sys; json.dump([*{c["file"]: c for c in json.load(sys.stdin)}.values()], sys.stdout)' \
+	@mkdir -p build/tidy
+	@$(BIN)/python -c 'import json, sys; json.dump([*{c["file"]: c for c in json.load(sys.stdin)}.values()], sys.stdout)' \
 		< build/release/compile_commands.json > build/tidy/compile_commands.json
 	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/tidy
 
@@ -66,19 +69,21 @@ tsan: TESTS := $(THREADED_TESTS)
 
 # Python is not instrumented, so the runtime is preloaded, and libstdc++ with it so that exceptions are intercepted.
 # Python leaks by design. GCC's runtimes need address randomisation off on recent kernels.
-asan tsan: $(STAMPS)/build $(BARE)/stamp
+asan tsan: $(STAMPS)/build $(SANITIZED)/stamp
 	$(PIP) install --no-deps --no-build-isolation --upgrade --target build/$@/site \
 		--config-settings=build-dir=build/$@/cmake --config-settings=install.strip=false \
 		--config-settings=cmake.define.RR_SANITIZE=$(SANITIZE) .
 	setarch -R env PYTHONPATH=$(CURDIR)/build/$@/site OPENBLAS_NUM_THREADS=1 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=lib$@.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1 \
-		$(BARE)/bin/python -m pytest --capture=sys $(TESTS) $(PYTEST_ARGS)
+		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+		TSAN_OPTIONS=halt_on_error=1:suppressions=$(CURDIR)/.ci/tsan.supp \
+		$(SANITIZED)/bin/python -m pytest --capture=sys $(TESTS) $(PYTEST_ARGS)
 
-check-wheel: $(STAMPS)/build $(BARE)/stamp
+check-wheel: $(STAMPS)/build
 	rm -rf build/wheel
 	$(PIP) wheel --no-deps $(RELEASE) --wheel-dir build/wheel .
-	$(BARE)/bin/python -m pip --disable-pip-version-check --quiet install --force-reinstall --no-deps build/wheel/*.whl
+	$(PYTHON) -m venv $(BARE)
+	$(BARE)/bin/pip install build/wheel/*.whl
 	cd / && $(BARE)/bin/python -I $(CURDIR)/.ci/check_installed.py
 
 dist: $(STAMPS)/build
@@ -89,30 +94,30 @@ clean:
 	rm -rf build dist $(STAMPS)
 
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; set PYTHON=")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; set PYTHON=")'
 	$(PYTHON) -m venv $(VENV)
 
 $(STAMPS)/build: pyproject.toml | $(BIN)/python
-	mkdir -p $(STAMPS)
-	$(BIN)/python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["build-system"]["requires"], sep="\n")' \
+	@mkdir -p $(STAMPS)
+	@$(BIN)/python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["build-system"]["requires"], sep="\n")' \
 		< pyproject.toml > $(STAMPS)/build-requirements.txt
 	$(PIP) install cmake ninja --requirement $(STAMPS)/build-requirements.txt
-	touch $@
+	@touch $@
 
 $(STAMPS)/core: $(STAMPS)/build $(CORE_INPUTS)
 	@echo "Compiling the core; the first build takes a few minutes."
 	$(PIP) install $(RELEASE) --editable .
-	touch $@
+	@touch $@
 
 $(STAMPS)/test: pyproject.toml | $(STAMPS)/core
 	$(PIP) install $(RELEASE) --editable '.[test]' $(TORCH)
-	touch $@
+	@touch $@
 
 $(STAMPS)/lint: pyproject.toml | $(STAMPS)/core
 	$(PIP) install $(RELEASE) --editable '.[lint]'
-	touch $@
+	@touch $@
 
-$(BARE)/stamp:
-	$(PYTHON) -m venv $(BARE)
-	$(BARE)/bin/python -m pip --disable-pip-version-check --quiet install numpy tqdm pytest
-	touch $@
+$(SANITIZED)/stamp:
+	$(PYTHON) -m venv $(SANITIZED)
+	$(SANITIZED)/bin/pip install numpy tqdm scipy pytest
+	@touch $@

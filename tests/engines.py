@@ -3,10 +3,10 @@
 from itertools import product
 
 import numpy as np
-from relu_regions.counting import search
 
 import reference
 from relu_regions import _core
+from relu_regions.counting import search
 
 MOST_VERTEX_DIMENSIONS = 7
 

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from relu_regions.counting import search
 
 import networks
 import reference
 import relu_regions as rr
 from engines import assert_count
+from relu_regions.counting import search
 
 PEAK_GROWTH = """
 import relu_regions as rr

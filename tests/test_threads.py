@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from relu_regions.counting import search
 
 import networks
 import relu_regions as rr
 from networks import Builder, hyperplanes
+from relu_regions.counting import search
 
 
 @pytest.mark.parametrize(

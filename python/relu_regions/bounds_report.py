@@ -11,10 +11,10 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from relu_regions.counting import count_regions_exact
 
 from relu_regions import bounds
 from relu_regions._wiring import sources
+from relu_regions.counting import count_regions_exact
 from relu_regions.domains import Domain
 from relu_regions.importers import as_network
 from relu_regions.network import Network
