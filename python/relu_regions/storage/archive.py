@@ -1,0 +1,67 @@
+"""A zip file of `contents.json` and numbered `.npy` arrays. Zip's checksums catch damage."""
+
+from __future__ import annotations
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relu_regions._allowance import Allowance
+from relu_regions.errors import TooLarge
+from relu_regions.importers.npz import read_array
+from relu_regions.storage.atomic import atomic_write
+from relu_regions.storage.encoding import decode, encode
+
+_CONTENTS = "contents.json"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, TypeError, AttributeError)
+
+
+def write_archive(path: str | os.PathLike[str], kind: str, version: int, contents: Mapping[str, object]) -> None:
+    """Store values that `encode` takes, atomically. `kind` says what the file is, such as "partition"."""
+    arrays: list[NDArray[Any]] = []
+    tree = encode(contents, arrays)
+    header = {"format": f"relu-regions {kind}", "version": version, "arrays": len(arrays), "contents": tree}
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_CONTENTS), json.dumps(header))
+        for index, array in enumerate(arrays):
+            with archive.open(f"{index}.npy", "w", force_zip64=True) as member:
+                np.save(member, np.asarray(array, order="C"), allow_pickle=False)
+
+
+def read_archive(path: str | os.PathLike[str], kind: str, version: int) -> dict[str, Any]:
+    """The contents of a file of this kind, up to this version. Any other file raises `ValueError`."""
+    with Path(path).expanduser().open("rb") as file:
+        allowance = Allowance(os.fstat(file.fileno()).st_size)
+        try:
+            with zipfile.ZipFile(file) as archive:
+                allowance.spend(archive.getinfo(_CONTENTS).file_size, "the table of contents")
+                header = json.loads(archive.read(_CONTENTS))
+                if header["format"] != f"relu-regions {kind}":
+                    raise ValueError(f"it is a {header['format']}")
+                if header["version"] <= version:
+                    arrays = [_array(archive, f"{index}.npy", allowance) for index in range(header["arrays"])]
+                    return dict(decode(header["contents"], arrays))
+        except TooLarge:
+            raise
+        except (*_DAMAGE, ValueError) as error:
+            raise ValueError(f"{path} is not a {kind} file, or is truncated or damaged: {error}") from error
+    raise ValueError(
+        f"{path} has version {header['version']} of the {kind} format, and this release reads up to {version}; "
+        "upgrade relu-regions"
+    )
+
+
+def _array(archive: zipfile.ZipFile, name: str, allowance: Allowance) -> NDArray[Any]:
+    with archive.open(name) as member:
+        array = read_array(member, name, allowance)
+        # The checksum is compared only at the end of the member.
+        if member.read(1):
+            raise ValueError(f"{name!r} is longer than its header says")
+    return array
