@@ -43,6 +43,7 @@ class VertexCells {
     Mask facets;
     int dimension;
     bool is_crowded;  // Some facet has no bit.
+    bool has_ties;    // Corners may share points.
 
     [[nodiscard]] std::span<Vertex> all_vertices() const { return {vertices, vertices + vertex_count}; }
     [[nodiscard]] std::span<Edge> all_edges() const { return {edges, edges + edge_count}; }
@@ -99,15 +100,10 @@ class VertexCells {
     const int most_edges = cell.edge_count + ((most_added * cell.dimension) / 2);
     Cell halves[2];
     for (Cell& half : halves) {
-      half = {arena_.allocate<Vertex>(cell.vertex_count + most_added),
-              arena_.allocate<Edge>(most_edges),
-              0,
-              0,
-              0,
-              0,
-              0,
-              cell.dimension,
-              cell.is_crowded || slot == 0};
+      half = {.vertices = arena_.allocate<Vertex>(cell.vertex_count + most_added),
+              .edges = arena_.allocate<Edge>(most_edges),
+              .dimension = cell.dimension,
+              .is_crowded = cell.is_crowded || slot == 0};
     }
     const Arena::Mark scratch = arena_.mark();
 
@@ -141,7 +137,7 @@ class VertexCells {
     for (int side = 0; side < 2; side++) {
       Cell& half = halves[side];
       const std::uint32_t first = kept[side];
-      half.above = face.above, half.below = face.below, half.facets = face.facets;
+      half.above = face.above, half.below = face.below, half.facets = face.facets, half.has_ties = face.has_ties;
       for (const Vertex& vertex : std::span(half.vertices, first)) include(half, vertex);
       Edge* edge = half.edges + edges[side];
       for (int k = 0; k < added; k++) {
@@ -209,15 +205,9 @@ class VertexCells {
   Cell empty_root(int vertices) {
     const int dimension = coordinates_ - 1;
     points_.reserve(vertices);
-    return {arena_.allocate<Vertex>(vertices),
-            arena_.allocate<Edge>((vertices * dimension) / 2),
-            0,
-            0,
-            0,
-            0,
-            0,
-            dimension,
-            false};
+    return {.vertices = arena_.allocate<Vertex>(vertices),
+            .edges = arena_.allocate<Edge>((vertices * dimension) / 2),
+            .dimension = dimension};
   }
 
   void add_root_vertex(Cell& cell, Mask facets, Pack x, double error) {
@@ -324,13 +314,27 @@ class VertexCells {
     points_.reserve(crossing.size());
     restriction_.counters().add(Event::vertex_signs, crossing.size());
 
-    Cell face{arena_.allocate<Vertex>(crossing.size()), nullptr, 0, 0, 0, 0, 0, cell.dimension - 1, cell.is_crowded};
+    Cell face{.vertices = arena_.allocate<Vertex>(crossing.size()),
+              .dimension = cell.dimension - 1,
+              .is_crowded = cell.is_crowded,
+              .has_ties = cell.has_ties};
+    // Edges between the same two points meet the plane in one point.
+    Mask* const point_pairs = cell.has_ties ? arena_.allocate<Mask>(crossing.size()) : nullptr;
+    const auto earlier_twin = [&](PointId above, PointId below) {
+      const Mask pair = point_pairs[face.vertex_count] = (Mask{above} << 32) | below;
+      return static_cast<int>(std::find(point_pairs, point_pairs + face.vertex_count, pair) - point_pairs);
+    };
     for (const Edge edge : crossing) {
       const Vertex& u = cell.vertices[edge.from];
       const Vertex& v = cell.vertices[edge.to];
       const PointId corner = points_.add_corner(u.corner, v.corner, knife.facet);
       Vertex made{v.above, v.below, (u.facets & v.facets) | slot, v.point, corner};
-      if (has(v.below, plane)) [[likely]] {
+      if (const int twin = cell.has_ties ? earlier_twin(u.point, v.point) : face.vertex_count; twin < face.vertex_count)
+          [[unlikely]] {
+        made = {face.vertices[twin].above, face.vertices[twin].below, made.facets, face.vertices[twin].point, corner};
+      } else if (!has(v.below, plane)) [[unlikely]] {
+        face.has_ties = true;
+      } else {
         // Only a plane that separates the two ends needs arithmetic.
         const Mask above = u.above | v.above;
         const Mask below = u.below | v.below;
