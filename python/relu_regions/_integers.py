@@ -1,9 +1,10 @@
-"""Checks on integer arguments."""
+"""Integers as arguments and in messages."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
+from decimal import MAX_EMAX, ROUND_DOWN, Context
 from typing import SupportsIndex
 
 
@@ -22,3 +23,10 @@ def layer_widths(hidden_widths: object) -> list[int]:
     if not isinstance(hidden_widths, Iterable):
         raise TypeError(f"hidden_widths must have one integer for each layer, such as [8, 8], not {hidden_widths!r}")
     return [integer(width, f"hidden_widths[{layer}]", least=1) for layer, width in enumerate(hidden_widths)]
+
+
+def scientific(number: int) -> str:
+    """The number in full if it is short, and otherwise its first three digits, at any size."""
+    if number < 10**12:
+        return f"{number:,}"
+    return f"{Context(prec=3, rounding=ROUND_DOWN, Emax=MAX_EMAX).create_decimal(number):.2e}"

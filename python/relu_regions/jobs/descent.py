@@ -1,0 +1,108 @@
+"""Unbiased estimates of a count, from weighted populations of units that descend the search tree.
+
+A unit of weight w stands for w times its regions. Splitting it keeps that sum, and so, in expectation, does keeping it
+with chance p at weight w / p. The regions found, times their weights, therefore have the count as their mean.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relu_regions import _core
+from relu_regions.jobs.look_ahead import LookAhead
+from relu_regions.jobs.units import WHOLE_DOMAIN, Unit
+from relu_regions.network import Network
+from relu_regions.stages import Floats
+
+_LEAST_LEVELS = 3
+# Every guess is raised by this share of the mean, so that one which is far too low makes no huge weight.
+_CAUTION = 0.1
+_LEAST_LOG_SCORE = -40.0
+
+
+class Descent:
+    """Independent replicates, each of at most `population` units, which start from `units` and go down together."""
+
+    def __init__(
+        self,
+        network: Network,
+        search: _core.Search,
+        rng: np.random.Generator,
+        *,
+        population: int,
+        replicates: int = 1,
+        units: Sequence[Unit] = (WHOLE_DOMAIN,),
+    ) -> None:
+        self._search, self._rng, self._population = search, rng, population
+        self._look_ahead = LookAhead(network, search.plan()["dimension"])
+        self.units = list(units) * replicates
+        self._replicate = np.arange(replicates).repeat(len(units))
+        self._log_weights = np.zeros(len(self.units))
+        self.totals = [Fraction(0)] * replicates
+        """Each replicate's estimate, once no units are left."""
+        self.seen = 0
+        """The distinct regions and dropped branches of the first replicate: a proven lower bound."""
+
+    def step(self, threads: int, seconds: float) -> bool:
+        """Go a few choices deeper. Returns False, with nothing changed, if time runs out."""
+        # A unit is rebuilt from the root, so a deep one is worth searching further.
+        levels = max(_LEAST_LEVELS, len(self.units[0]).bit_length() - 4)
+        expansion = self._search.expand(self.units, levels, threads, seconds)
+        if expansion is None:
+            return False
+        regions, branches, parents, hints = expansion
+        replicates, log_weights = self._replicate[parents], self._log_weights[parents]
+        chances = np.ones(len(branches))
+        is_kept = np.ones(len(branches), bool)
+        log_sizes = self._look_ahead.log_sizes(branches, hints) if branches else chances
+        for replicate in range(len(self.totals)):
+            own = self._replicate == replicate
+            self.totals[replicate] += _weighted_sum(self._log_weights[own], regions[own].astype(float))
+            own = replicates == replicate
+            if own.sum() > self._population:
+                chances[own] = _chances(_scores(log_weights[own], log_sizes[own]), self._population)
+                is_kept[own] = _systematic_sample(chances[own], self._rng)
+        self.seen += int(regions[self._replicate == 0].sum()) + int((~is_kept & (replicates == 0)).sum())
+        self.units = [branches[index] for index in np.flatnonzero(is_kept)]
+        self._replicate = replicates[is_kept]
+        self._log_weights = (log_weights - np.log2(chances))[is_kept]
+        return True
+
+    def mean_so_far(self) -> Fraction:
+        """After a step, the mean estimate if each unit left were one region. None has fewer."""
+        return (sum(self.totals) + _weighted_sum(self._log_weights, np.ones(len(self.units)))) / len(self.totals)
+
+
+def _weighted_sum(log_weights: Floats, values: Floats) -> Fraction:
+    """A fraction, since it can be past the range of floats."""
+    if not values.any():
+        return Fraction(0)
+    exponent = math.floor(log_weights.max())
+    return Fraction(math.fsum(np.exp2(log_weights - exponent) * values)) * (1 << exponent)
+
+
+def _scores(log_weights: Floats, log_sizes: Floats) -> Floats:
+    """In proportion to the regions that each branch is thought to stand for, and never zero."""
+    log_mean = np.logaddexp2.reduce(log_weights + log_sizes) - np.logaddexp2.reduce(log_weights)
+    logs = log_weights + np.logaddexp2(log_sizes, log_mean + math.log2(_CAUTION))
+    scores: Floats = np.exp2(np.maximum(logs - logs.max(), _LEAST_LOG_SCORE))
+    return scores
+
+
+def _chances(scores: Floats, population: int) -> Floats:
+    """Chances that add up to `population`, and are in proportion to the scores except where that would pass 1."""
+    rising = np.sort(scores)
+    # If the k highest are certain, the others share the remaining places. The least threshold is the consistent one.
+    thresholds = rising.cumsum()[-population:] / np.arange(1, population + 1)
+    chances: Floats = np.minimum(scores / thresholds.min(), 1)
+    return chances
+
+
+def _systematic_sample(chances: Floats, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Each with its chance, evenly spaced. Neighbours in the list are near in the tree, so that stratifies."""
+    return np.diff(np.floor(chances.cumsum() + rng.random()), prepend=0) > 0
