@@ -7,6 +7,16 @@ from relu_regions.domains import Box, Domain, Polytope, Slice
 from relu_regions.errors import Incomplete, TooLarge, UnsupportedModel
 from relu_regions.importers import as_network
 from relu_regions.network import Network
+from relu_regions.regions import (
+    LinearPartition,
+    Partition,
+    Region,
+    count_regions_by_layer,
+    enumerate_regions,
+    iter_regions,
+    region_at,
+    regions_at,
+)
 from relu_regions.sampling import count_regions_sampled
 from relu_regions.vnnlib import read_vnnlib
 
@@ -14,8 +24,11 @@ __all__ = [
     "Box",
     "Domain",
     "Incomplete",
+    "LinearPartition",
     "Network",
+    "Partition",
     "Polytope",
+    "Region",
     "Slice",
     "TooLarge",
     "UnsupportedModel",
@@ -24,7 +37,12 @@ __all__ = [
     "check_bounds",
     "constructions",
     "count_regions_batch",
+    "count_regions_by_layer",
     "count_regions_exact",
     "count_regions_sampled",
+    "enumerate_regions",
+    "iter_regions",
     "read_vnnlib",
+    "region_at",
+    "regions_at",
 ]

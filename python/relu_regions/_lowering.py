@@ -12,7 +12,7 @@ from relu_regions._wiring import diagonal
 from relu_regions.domains import Chart, Domain
 from relu_regions.importers import as_network
 from relu_regions.network import Network
-from relu_regions.stages import Clamp, Convolution, Dense, Floats, Gate, Hinge, Max, Sparse, Stage, Step
+from relu_regions.stages import Affine, Clamp, Convolution, Dense, Floats, Gate, Hinge, Max, Sparse, Stage, Step
 
 InputShape = int | Sequence[int] | None
 
@@ -59,27 +59,34 @@ class Problem:
     def core_reading(self, value: int = -1, weight: Floats | None = None) -> _core.Network:
         """A network with the same keys, whose last stage is affine and gives a value, or `weight` times that value."""
         value %= len(self.network.sizes)
+        if weight is not None:
+            return self.core_ending_in(Dense(value, weight, np.zeros(len(weight))))
         size = self.network.sizes[value]
-        last = Sparse((diagonal(value, size, 1.0),), np.zeros(size))
-        return self._lowered([*self.network.stages, last if weight is None else Dense(value, weight, np.zeros(len(weight)))])
+        return self.core_ending_in(Sparse((diagonal(value, size, 1.0),), np.zeros(size)))
+
+    def core_ending_in(self, last: Affine) -> _core.Network:
+        """A network with the same keys and one more stage."""
+        return self._lowered([*self.network.stages, last])
 
     def core_search(self, cells: str = "auto", instructions: str | None = None) -> _core.Search:
         """A search that has not begun."""
         return _core.Search(self.core_network(), self.core_domain(), cells, instructions)
 
+    def core_domain(self) -> _core.Domain:
+        """The chart's bounds and walls."""
+        walls = self.core_on_chart(self.chart.walls) if self.chart.walls else None
+        return _core.Domain(self.chart.lower, self.chart.upper, walls)
+
+    def core_on_chart(self, stages: Sequence[Affine]) -> _core.Network:
+        """The chart's lift or walls alone."""
+        builder = _core.Builder(len(self.chart.lower))
+        _add_stages(builder, stages, 0)
+        return builder.finish()
+
     def _lowered(self, stages: Sequence[Stage]) -> _core.Network:
         builder = _core.Builder(len(self.chart.lower))
         _add_stages(builder, stages, _add_stages(builder, self.chart.lift, 0))
         return builder.finish()
-
-    def core_domain(self) -> _core.Domain:
-        """The chart's bounds and walls."""
-        walls = None
-        if self.chart.walls:
-            builder = _core.Builder(len(self.chart.lower))
-            _add_stages(builder, self.chart.walls, 0)
-            walls = builder.finish()
-        return _core.Domain(self.chart.lower, self.chart.upper, walls)
 
 
 def _add_stages(builder: _core.Builder, stages: Sequence[Stage], first_value: int) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from typing import Literal, get_args
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relu_regions import _core
+from relu_regions._collecting import collect
 from relu_regions._limits import seconds, stopped, thread_count
 from relu_regions._lowering import Problem
 
@@ -25,19 +25,33 @@ def check_kind(kind: object) -> None:
         raise ValueError(f'kind must be "activation" or "linear", not {kind!r}')
 
 
-def linear_regions(problem: Problem, threads: int | None, timeout: float | None) -> int:
+def linear_regions(problem: Problem, threads: int | None, timeout: float | None, max_regions: int | None = None) -> int:
     """The number of linear regions."""
     deadline = time.monotonic() + seconds(timeout)
-    search, outputs = problem.core_search(), summed_outputs(problem)
-    found = search.collect("keys", sys.maxsize, thread_count(threads), seconds(timeout))
-    keys, raised = found["keys"], found["raised"]
+    found = collect(problem, "keys", threads, timeout, max_regions)
+    return int(merge_found(problem, found, threads, timeout, deadline).max()) + 1
+
+
+def merge_found(
+    problem: Problem, found: _core._Collection, threads: int | None, timeout: float | None, deadline: float
+) -> NDArray[np.int64]:
+    """The labels of `merge`. If the search was stopped, `Incomplete` has a bound on the linear regions."""
     if found["was_stopped"]:
-        _, count, _ = search.merge(outputs, keys[:_REGIONS_FOR_A_BOUND], True, 1, _SECONDS_FOR_A_BOUND)
-        raise stopped(raised, timeout, count)
+        some = found["keys"][:_REGIONS_FOR_A_BOUND]
+        _, count, _ = problem.core_search().merge(summed_outputs(problem), some, True, 1, _SECONDS_FOR_A_BOUND)
+        raise stopped(found["raised"], timeout, count)
+    return merge(problem, found["keys"], threads, timeout, deadline)
+
+
+def merge(
+    problem: Problem, keys: NDArray[np.uint8], threads: int | None, timeout: float | None, deadline: float
+) -> NDArray[np.int64]:
+    """The linear region of each of all the sorted keys, numbered in the order of their first keys."""
+    search, outputs = problem.core_search(), summed_outputs(problem)
     labels, count, raised = search.merge(outputs, keys, False, thread_count(threads), deadline - time.monotonic())
     if raised is not None or not len(labels):
         raise stopped(raised, timeout, count)
-    return count
+    return labels
 
 
 def summed_outputs(problem: Problem) -> _core.Network:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cache
 from typing import NamedTuple
 
@@ -24,25 +25,35 @@ class Triangulation(NamedTuple):
 def triangulate(walls: Floats) -> Triangulation:
     """The bounded set `walls @ z <= 1`."""
     corners, facets = _corners(walls)
+    simplices = pulled_simplices(len(corners), facets)
+    blocks = np.array_split(simplices, len(simplices) // _SIMPLICES_AT_ONCE + 1)
+    sizes = [np.abs(np.linalg.det(corners[block[:, 1:]] - corners[block[:, :1]])) for block in blocks]
+    return Triangulation(corners, simplices, np.concatenate(sizes))
 
-    # A face is a bit mask of corners. It is the union of the cones from one corner over its facets that miss it.
+
+def pulled_simplices(corner_count: int, facets: Collection[int]) -> Indices:
+    """Simplices that fill a polytope, as rows of corners. A face is a bit mask of the corners on it."""
+
+    # A face is the union of the cones from one corner over its facets that miss it.
     # This needs no geometry, whereas a convex hull of the corners meets ties on every facet.
     @cache
     def simplices_of(face: int) -> Indices:
         apex = face.bit_length() - 1
         if face.bit_count() == 1:
             return np.array([[apex]], dtype=np.int32)
-        largest: list[int] = []
-        for part in sorted({face & facet for facet in facets} - {face}, key=int.bit_count, reverse=True):
-            if all(part & other != part for other in largest):
-                largest.append(part)
-        bases = np.concatenate([simplices_of(part) for part in largest if not part >> apex])
+        bases = np.concatenate([simplices_of(part) for part in facets_of(face, facets) if not part >> apex])
         return np.column_stack([np.full(len(bases), apex, dtype=np.int32), bases])
 
-    simplices = simplices_of(2 ** len(corners) - 1)
-    blocks = np.array_split(simplices, len(simplices) // _SIMPLICES_AT_ONCE + 1)
-    sizes = [np.abs(np.linalg.det(corners[block[:, 1:]] - corners[block[:, :1]])) for block in blocks]
-    return Triangulation(corners, simplices, np.concatenate(sizes))
+    return simplices_of(2**corner_count - 1)
+
+
+def facets_of(face: int, facets: Collection[int]) -> list[int]:
+    """The largest proper faces of `face`, which is a face of the polytope with these facets."""
+    largest: list[int] = []
+    for part in sorted({face & facet for facet in facets} - {face}, key=int.bit_count, reverse=True):
+        if all(part & other != part for other in largest):
+            largest.append(part)
+    return largest
 
 
 def _corners(walls: Floats) -> tuple[Floats, set[int]]:

@@ -1,0 +1,36 @@
+"""The regions themselves: their patterns, maps and shapes."""
+
+from relu_regions.regions.balls import Ball
+from relu_regions.regions.cell import Facet
+from relu_regions.regions.enumeration import count_regions_by_layer, enumerate_regions, iter_regions
+from relu_regions.regions.geometry import AffineMap, Geometry, Halfspaces
+from relu_regions.regions.linear import LinearPartition, LinearRegion
+from relu_regions.regions.partition import Partition
+from relu_regions.regions.patterns import GateId
+from relu_regions.regions.points import Occupancy, region_at, regions_at
+from relu_regions.regions.region import Region
+from relu_regions.regions.region_list import RegionList
+from relu_regions.regions.setting import Wall
+from relu_regions.regions.shapes import Shapes
+
+__all__ = [
+    "AffineMap",
+    "Ball",
+    "Facet",
+    "GateId",
+    "Geometry",
+    "Halfspaces",
+    "LinearPartition",
+    "LinearRegion",
+    "Occupancy",
+    "Partition",
+    "Region",
+    "RegionList",
+    "Shapes",
+    "Wall",
+    "count_regions_by_layer",
+    "enumerate_regions",
+    "iter_regions",
+    "region_at",
+    "regions_at",
+]

@@ -1,0 +1,64 @@
+"""One region in a chart's coordinates: its polyhedron, and where each row comes from."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from relu_regions.regions.patterns import GateId, Keys
+from relu_regions.regions.polyhedron import Polyhedron
+from relu_regions.regions.rationals import primitive
+from relu_regions.regions.setting import Setting, Wall
+
+
+class Facet(NamedTuple):
+    """The gates that are at a threshold all over a facet but not in the region, and the wall it lies on, if any."""
+
+    gates: tuple[GateId, ...]
+    wall: Wall | None
+
+
+class Cell:
+    """The region with one key. Nothing is computed until it is asked for."""
+
+    def __init__(self, setting: Setting, key: Keys) -> None:
+        self.setting = setting
+        self.key = key
+
+    @cached_property
+    def polyhedron(self) -> Polyhedron:
+        """One row for each plane of a wall or gate."""
+        return Polyhedron(list(self._sources), self.setting.dim, self.setting.has_bounded_box)
+
+    @cached_property
+    def facets(self) -> tuple[Facet, ...]:
+        """In the order of the polyhedron's facets."""
+        sources, layout = list(self._sources.values()), self.setting.layout
+        return tuple(
+            Facet(tuple(dict.fromkeys(layout.gate(*gate) for gate in gates)), wall)
+            for wall, gates in (sources[row] for row in self.polyhedron.facets)
+        )
+
+    def keys_beyond(self, facet: int) -> list[Keys]:
+        """The regions that share a part of a facet."""
+        if self.facets[facet].wall is not None:
+            return []
+        return self.setting.inspector.neighbours(self.key, self.polyhedron.rows[self.polyhedron.facets[facet]].tolist())
+
+    def neighbour_keys(self) -> Keys:
+        """The sorted keys beyond all the facets."""
+        found = [key for facet in range(len(self.facets)) for key in self.keys_beyond(facet)]
+        return np.unique(np.array(found, np.uint8).reshape(len(found), len(self.key)), axis=0)
+
+    @cached_property
+    def _sources(self) -> dict[tuple[int, ...], tuple[Wall | None, list[tuple[int, int]]]]:
+        sources: dict[tuple[int, ...], tuple[Wall | None, list[tuple[int, int]]]] = {}
+        for row, wall in self.setting.walls:
+            if any(row[1:]):
+                sources.setdefault(primitive(row), (wall, []))
+        for row, layer, gate, _, _ in self.setting.inspector.conditions(self.key):
+            if any(row[1:]):
+                sources.setdefault(primitive(row), (None, []))[1].append((layer, gate))
+        return sources

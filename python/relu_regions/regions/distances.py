@@ -1,0 +1,127 @@
+"""The distance from each of many points to its region's boundary, at the speed of floats."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relu_regions import _core
+from relu_regions.regions.cell import Cell
+from relu_regions.regions.frames import Flat
+from relu_regions.regions.patterns import Keys, Patterns, Positions
+from relu_regions.regions.rationals import quotients
+from relu_regions.regions.region import distance_to_boundary
+from relu_regions.regions.setting import Setting
+from relu_regions.stages import ABSENT, Clamp, Floats, Gate, Max, Sparse, Term
+
+_NUMBERS_AT_ONCE = 2**21
+# A distance that the error bounds leave less sure than this, relatively, is computed from the exact rows.
+_ACCURACY = 2.0**-20
+
+
+def boundary_distances(setting: Setting, keys: Keys, coordinates: Floats) -> Floats:
+    """For points of the chart and their keys."""
+    planes = _Planes(setting)
+    step = max(1, _NUMBERS_AT_ONCE // (max(1, planes.count) * (1 + setting.dim)))
+    distances = np.empty(len(keys))
+    for start in range(0, len(keys), step):
+        rows = slice(start, start + step)
+        with np.errstate(all="ignore"):
+            distances[rows] = planes.distances(keys[rows], coordinates[rows])
+    for index in np.flatnonzero(np.isnan(distances)):
+        distances[index] = distance_to_boundary(Cell(setting, keys[index]), coordinates[index])
+    return distances
+
+
+class _Planes:
+    """What every gate compares, as one more stage of the network, and the domain's walls."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        problem, layout = setting.problem, setting.layout
+        parts = [_compared(stage, problem.network.sizes[stage.source]) for stage in layout.stages]
+        self._starts = np.cumsum([0, *(len(units) for units, _ in parts)])
+        terms = [
+            Term(stage.source, _row_starts(self._starts, layer), units.astype(np.int32), np.ones(len(units)))
+            for layer, (stage, (units, _)) in enumerate(zip(layout.stages, parts, strict=True))
+        ]
+        bias = np.concatenate([np.zeros(0), *(offsets for _, offsets in parts)])
+        self._network = problem.core_ending_in(Sparse(tuple(terms), bias)) if len(bias) else None
+
+        # The sides of a box are measured directly, since there may be thousands.
+        frame = setting.input_frame
+        walls = (
+            [row for row, wall in setting.walls if wall.kind == "row" and any(row[1:])] if problem.chart.walls else []
+        )
+        rows = np.array(walls, dtype=object).reshape(len(walls), 1 + setting.dim)
+        self._walls = quotients(rows, np.abs(rows).max(axis=1, keepdims=True, initial=1))
+        # A gradient times `_metric` has the length that it has in input space.
+        self._metric = np.linalg.qr(frame.float_inverse[1:, 1:].T).R.T if isinstance(frame, Flat) else None
+        self.count = len(bias) + len(walls)
+
+    def distances(self, keys: Keys, y: Floats) -> Floats:
+        """NaN where floats do not settle it."""
+        rows, errors = self._rows(keys)
+        points = np.column_stack([np.ones(len(y)), y])
+        gradients = rows[:, :, 1:] if self._metric is None else rows[:, :, 1:] @ self._metric
+        values, slopes = (
+            np.abs(rows @ points[:, :, None])[:, :, 0],
+            np.sqrt(np.einsum("pgk,pgk->pg", gradients, gradients)),
+        )
+        # The 1-norm of each row's error, with that of the sums here.
+        errors = errors + np.abs(rows).sum(axis=2) * (points.shape[1] + 2) * np.finfo(float).eps
+        value_errors = errors * np.abs(points).max(axis=1, keepdims=True)
+        slope_errors = errors * (1 if self._metric is None else np.linalg.norm(self._metric))
+        # Squares may leave the range of floats, and then say nothing of the slope.
+        is_lost = np.isinf(slopes) | ((slopes < 2.0**-500) & (errors > 0) & (errors < 2.0**-490))
+        is_plane = errors != 0
+        least = np.where(is_plane, (values - value_errors) / (slopes + slope_errors), np.inf)
+        most = np.where(is_plane, (values + value_errors) / np.maximum(slopes - slope_errors, 0), np.inf)
+        middle = np.where(slopes > 0, values / slopes, np.inf)
+
+        chart = self._setting.problem.chart
+        lengths = 1 if self._metric is None else np.linalg.norm(self._metric, axis=1)
+        sides = (np.minimum(y - chart.lower, chart.upper - y) / lengths).min(axis=1, initial=np.inf)
+        least, middle, most = (np.minimum(part.min(axis=1, initial=np.inf), sides) for part in (least, middle, most))
+        is_settled = (sides == 0) | ((least >= most * (1 - _ACCURACY)) & ~is_lost.any(axis=1))
+        return np.where(is_settled, np.where(sides == 0, 0.0, middle), np.nan)
+
+    def _rows(self, keys: Keys) -> tuple[Floats, Floats]:
+        """Rows that change sign where a point's pattern ends, and their error bounds. Some may be zero."""
+        walls = np.broadcast_to(self._walls, (len(keys), *self._walls.shape))
+        if self._network is None:
+            return walls, np.zeros(walls.shape[:2])
+        layout = self._setting.layout
+        rows, errors = _core.output_maps(self._network, keys, self._setting.threads)
+        patterns = layout.patterns(keys)
+        for layer, stage in enumerate(layout.stages):
+            if isinstance(stage, Max):
+                part = slice(*self._starts[layer : layer + 2])
+                states = patterns[:, layout.layer_starts[layer] : layout.layer_starts[layer + 1]]
+                rows[:, part], errors[:, part] = _margins(stage, states, rows[:, part], errors[:, part])
+        if not len(self._walls):
+            return rows, errors
+        return np.concatenate([rows, walls], axis=1), np.concatenate([errors, np.zeros(walls.shape[:2])], axis=1)
+
+
+def _compared(stage: Gate, size: int) -> tuple[NDArray[np.intp], Floats]:
+    """The units that a layer of gates reads, and what is added to each before it is compared."""
+    if isinstance(stage, Max):
+        return np.maximum(stage.windows, 0).ravel().astype(np.intp), np.zeros(stage.windows.size)
+    sides = np.column_stack([stage.lower, stage.upper]) if isinstance(stage, Clamp) else np.zeros((size, 1))
+    return np.nonzero(np.isfinite(sides))[0], -sides[np.isfinite(sides)]
+
+
+def _row_starts(starts: Positions, layer: int) -> NDArray[np.int32]:
+    """For a term with one entry in each of a layer's rows, and none in the others."""
+    return np.asarray(np.clip(np.arange(starts[-1] + 1), *starts[layer : layer + 2]) - starts[layer], np.int32)
+
+
+def _margins(stage: Max, states: Patterns, rows: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """Each window's entries less its winner, and zero for padding and for the winner itself."""
+    gates, taps = stage.windows.shape
+    points, winners = np.arange(len(rows))[:, None], np.repeat(np.arange(gates) * taps + states, taps, axis=1)
+    units = stage.windows.ravel()
+    is_rival = (units != ABSENT) & (units != units[winners])
+    margins = np.where(is_rival[:, :, None], rows - rows[points, winners], 0.0)
+    return margins, np.where(is_rival, errors + errors[points, winners], 0.0)

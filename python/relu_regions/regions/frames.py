@@ -1,0 +1,127 @@
+"""Exact changes from a chart's coordinates y to coordinates z that users know.
+
+A point is (1, y) in integers, times a positive factor, and a direction is (0, y). A row acts on such vectors.
+"""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relu_regions.regions.rationals import Integers, echelon, over_one_denominator, quotients
+from relu_regions.stages import Floats
+
+_Number = TypeVar("_Number", bound=np.generic)
+
+
+class Axes:
+    """z is `fixed`, with y added to its `free` entries, where `fixed` is zero."""
+
+    squared_stretch = Fraction(1)
+
+    def __init__(self, free: NDArray[np.bool_], fixed: Floats) -> None:
+        self.free, self.fixed = free, fixed
+        self.size = len(free)
+
+    def points(self, points: Integers) -> Integers:
+        """Points or directions in z."""
+        fixed, denominator = over_one_denominator(np.append(1, self.fixed))
+        lifted: Integers = points[:, :1] * fixed
+        lifted[:, 1:][:, self.free] = points[:, 1:] * denominator
+        return lifted
+
+    def rows(self, rows: Integers) -> tuple[Integers, int]:
+        """The same functions of z, with gradients along the domain, over a denominator."""
+        return self._spread(rows), 1
+
+    def equations(self) -> Integers:
+        """Rows that are zero just where z has a y."""
+        fixed, denominator = over_one_denominator(self.fixed[~self.free])
+        rows = np.zeros((len(fixed), 1 + self.size), dtype=object)
+        rows[:, 0] = -fixed
+        rows[np.arange(len(fixed)), 1 + np.flatnonzero(~self.free)] = denominator
+        return rows
+
+    def float_points(self, y: Floats) -> Floats:
+        """Many points in z."""
+        if self.free.all():
+            return y
+        z = np.tile(self.fixed, (len(y), 1))
+        z[:, self.free] = y
+        return z
+
+    def float_rows(self, rows: Floats) -> Floats:
+        """Like `rows`, along the last axis."""
+        return rows if self.free.all() else self._spread(rows)
+
+    def _spread(self, rows: NDArray[_Number]) -> NDArray[_Number]:
+        spread = np.zeros((*rows.shape[:-1], 1 + self.size), dtype=rows.dtype)
+        spread[..., np.append(True, self.free)] = rows
+        return spread
+
+
+class Flat:
+    """(1, z) is a positive multiple of `matrix @ (1, y)`. The columns are independent."""
+
+    def __init__(self, matrix: Integers) -> None:
+        self.matrix = matrix
+        self.size = len(matrix) - 1
+
+    @cached_property
+    def inverse(self) -> Integers:
+        """The matrix that takes (1, z) to a positive multiple of (1, y) for the flat's nearest point."""
+        denominator, offset, basis = self.matrix[0, 0], self.matrix[1:, :1], self.matrix[1:, 1:]
+        solved = echelon(np.hstack([self._gram, -basis.T @ offset, denominator * basis.T]))
+        first = np.zeros((1, len(self.matrix)), dtype=object)
+        first[0, 0] = solved.scale
+        return np.vstack([first, solved.rows[:, basis.shape[1] :]])
+
+    @cached_property
+    def squared_stretch(self) -> Fraction:
+        """The square of the factor by which volumes grow from y to z."""
+        return Fraction(echelon(self._gram).scale, self.matrix[0, 0] ** (2 * len(self._gram)))
+
+    def points(self, points: Integers) -> Integers:
+        """Points or directions in z."""
+        return points @ self.matrix.T
+
+    def rows(self, rows: Integers) -> tuple[Integers, int]:
+        """The same functions of z, with gradients along the domain, over a denominator."""
+        return rows @ self.inverse, self.inverse[0, 0]
+
+    def equations(self) -> Integers:
+        """Rows that are zero just where z has a y."""
+        return echelon(self.matrix.T).null_space()
+
+    def float_points(self, y: Floats) -> Floats:
+        """Many points in z."""
+        matrix: Floats = quotients(self.matrix[1:], self.matrix[0, 0])
+        return y @ matrix[:, 1:].T + matrix[:, 0]
+
+    def float_rows(self, rows: Floats) -> Floats:
+        """Like `rows`, along the last axis."""
+        return rows @ self.float_inverse
+
+    @cached_property
+    def float_inverse(self) -> Floats:
+        """The matrix that takes (1, z) to (1, y)."""
+        return quotients(self.inverse, self.inverse[0, 0])
+
+    @cached_property
+    def _gram(self) -> Integers:
+        basis = self.matrix[1:, 1:]
+        return basis.T @ basis
+
+
+Frame = Axes | Flat
+
+
+def homogeneous(rows: Integers, denominator: int) -> Flat:
+    """The frame in which z is `rows @ (1, y) / denominator`."""
+    first = np.zeros((1, rows.shape[1]), dtype=object)
+    first[0, 0] = denominator
+    return Flat(np.vstack([first, rows]))

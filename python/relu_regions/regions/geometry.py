@@ -1,0 +1,148 @@
+"""A region's map and shape as arrays, in one frame and one kind of number."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relu_regions._extras import require
+from relu_regions.regions.balls import Ball, largest_ball
+from relu_regions.regions.cell import Cell
+from relu_regions.regions.frames import Frame
+from relu_regions.regions.rationals import Integers, as_float, quotients, root
+
+Numbers = NDArray[Any]
+"""Float64, or Fractions in an array of objects."""
+
+
+class AffineMap(NamedTuple):
+    """`weight @ x + bias`, for a flat `x`."""
+
+    weight: Numbers
+    bias: Numbers
+
+
+class Halfspaces(NamedTuple):
+    """`A @ x <= b`, for a flat `x`. The largest entry in each row of `A` is 1 or -1."""
+
+    A: Numbers
+    b: Numbers
+
+
+class Geometry:
+    """A region's map and closure. Each float is the nearest to the exact value, and each array is read-only."""
+
+    def __init__(self, cell: Cell, *, local: bool = False, exact: bool = False) -> None:
+        self._cell, self._is_local, self._is_exact = cell, local, exact
+
+    @cached_property
+    def exact(self) -> Geometry:
+        """The same in Fractions. Some regions hold no float at all."""
+        return Geometry(self._cell, local=self._is_local, exact=True)
+
+    @cached_property
+    def local(self) -> Geometry:
+        """The same in a slice's own coordinates, or in the inputs that another domain leaves free."""
+        return Geometry(self._cell, local=True, exact=self._is_exact)
+
+    @property
+    def weight(self) -> Numbers:
+        """The Jacobian, (outputs, inputs). It covers every input, even where the domain fixes some."""
+        return self._output_map.weight
+
+    @property
+    def bias(self) -> Numbers:
+        """The output is `weight @ x + bias`."""
+        return self._output_map.bias
+
+    def map(self, layer: int | None = None, *, preactivation: bool = False) -> AffineMap:
+        """The map to the output, or to what the gates of a hidden layer (from 0) give or, if `preactivation`, read."""
+        setting = self._cell.setting
+        rows, denominator = setting.exact_map(self._cell.key, setting.value(layer, preactivation), self._is_local)
+        return AffineMap(self._numbers(rows[:, 1:], denominator), self._numbers(rows[:, 0], denominator))
+
+    @cached_property
+    def halfspaces(self) -> Halfspaces:
+        """One row per facet, walls included. On a flat domain they hold within it, and their normals lie along it."""
+        rows = self._facet_rows()
+        largest = np.abs(rows[:, 1:]).max(axis=1, initial=0)
+        return Halfspaces(self._numbers(-rows[:, 1:], largest[:, None]), self._numbers(rows[:, 0], largest))
+
+    @cached_property
+    def interior_point(self) -> Numbers:
+        """A point strictly inside, before it is rounded."""
+        return self._points(self._cell.polyhedron.interior_point[None]).reshape(-1)
+
+    @cached_property
+    def vertices(self) -> Numbers:
+        """One per row. A region that holds whole lines has no corner, and gives a point of each smallest face."""
+        return self._points(self._cell.polyhedron.generators.vertices)
+
+    @cached_property
+    def rays(self) -> Numbers:
+        """The extreme directions in which the region has no end, apart from `lines`."""
+        return self._directions(self._cell.polyhedron.generators.rays)
+
+    @cached_property
+    def lines(self) -> Numbers:
+        """A basis of the directions in which the region has no end either way."""
+        return self._directions(self._cell.polyhedron.generators.lines)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the region has neither rays nor lines. This works in any dimension."""
+        return self._cell.polyhedron.is_bounded
+
+    @cached_property
+    def volume(self) -> float | Fraction:
+        """The volume in the domain's dimension, which is `math.inf` for an unbounded region."""
+        if not self.is_bounded:
+            return math.inf
+        stretch = root(self._frame.squared_stretch)
+        if self._is_exact and stretch**2 != self._frame.squared_stretch:
+            raise ValueError("volumes on this slice are irrational in the units of input space; use local.exact.volume")
+        volume = self._cell.polyhedron.volume * stretch
+        return volume if self._is_exact else as_float(volume)
+
+    @cached_property
+    def chebyshev_ball(self) -> Ball:
+        """A largest ball inside, always in floats. If there is no largest, the radius is infinite."""
+        return largest_ball(self._cell.polyhedron, self._frame)
+
+    def to_cdd(self) -> Any:
+        """The exact inequalities as a `cdd.gmp.Matrix`, followed by the equations of a flat domain."""
+        cdd = require("cdd", "cdd")
+        # cdd reads the dimension from the rows, so all of space is written as 1 >= 0.
+        rows = self._facet_rows().tolist() or [[1] + [0] * self._frame.size]
+        equations = self._frame.equations().tolist()
+        return require("cdd.gmp", "cdd").matrix_from_array(
+            rows + equations, lin_set=range(len(rows), len(rows) + len(equations)), rep_type=cdd.RepType.INEQUALITY
+        )
+
+    @cached_property
+    def _output_map(self) -> AffineMap:
+        return self.map()
+
+    @property
+    def _frame(self) -> Frame:
+        return self._cell.setting.frame(self._is_local)
+
+    def _facet_rows(self) -> Integers:
+        polyhedron = self._cell.polyhedron
+        return self._frame.rows(polyhedron.rows[polyhedron.facets])[0]
+
+    def _numbers(self, numerators: Integers, denominators: Integers | int) -> Numbers:
+        return quotients(numerators, denominators, exact=self._is_exact)
+
+    def _points(self, points: Integers) -> Numbers:
+        framed = self._frame.points(points)
+        return self._numbers(framed[:, 1:], framed[:, :1])
+
+    def _directions(self, directions: Integers) -> Numbers:
+        framed = self._frame.points(directions)[:, 1:]
+        return self._numbers(framed, np.abs(framed).max(axis=1, keepdims=True, initial=0))

@@ -1,0 +1,150 @@
+"""All the activation regions of a network on a domain."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from relu_regions import _core
+from relu_regions._collecting import Detail, collect
+from relu_regions._limits import seconds, stopped
+from relu_regions._merging import merge
+from relu_regions.errors import TooLarge
+from relu_regions.regions import files
+from relu_regions.regions.graphs import Adjacent, distinct_pairs
+from relu_regions.regions.patterns import Keys, Positions, as_records
+from relu_regions.regions.polyhedron import MOST_VERTEX_DIMENSIONS
+from relu_regions.regions.rationals import as_float, root
+from relu_regions.regions.region_list import RegionList
+from relu_regions.regions.setting import Setting
+from relu_regions.regions.shapes import Shapes, sorted_shapes
+from relu_regions.stages import Floats
+
+if TYPE_CHECKING:
+    from relu_regions.regions.linear import LinearPartition
+
+OUTSIDE = -1
+
+
+class Partition(RegionList, Adjacent):
+    """All the activation regions, sorted by pattern. Only the patterns are held until more is asked for."""
+
+    def __init__(self, setting: Setting, keys: Keys, shapes: Shapes | None = None) -> None:
+        super().__init__(setting, keys)
+        self._shapes = shapes
+
+    def locate(self, points: ArrayLike, *, local: bool = False) -> Positions:
+        """The index of each input's region, or -1 outside the domain. A slice first projects the inputs onto itself.
+
+        With `local`, the points are in the domain's own coordinates.
+        """
+        coordinates, is_on_flat = self._setting.to_chart(points, local)
+        indices = np.empty(len(coordinates), np.int64)
+        for rows in self._setting.layout.blocks(len(coordinates)):
+            keys, is_inside = self._setting.locate(coordinates[rows])
+            indices[rows] = np.where(is_inside & is_on_flat[rows], self._find_keys(keys), OUTSIDE)
+        return indices
+
+    def find(self, patterns: ArrayLike) -> Positions:
+        """The index of the region with each pattern, or -1 where there is none."""
+        layout, rows = self._setting.layout, np.atleast_2d(patterns)
+        if rows.ndim != 2 or rows.shape[1] != layout.gate_count or (rows.size and rows.dtype.kind not in "biu"):
+            raise ValueError(f"patterns must be rows of {layout.gate_count} integers, not {rows.dtype} {rows.shape}")
+        keys = layout.keys(rows.astype(np.int64))
+        return np.where((layout.patterns(keys) == rows).all(axis=1), self._find_keys(keys), OUTSIDE)
+
+    @cached_property
+    def layer_counts(self) -> tuple[int, ...]:
+        """The number of regions that there are after each hidden layer."""
+        layout = self._setting.layout
+        first_changes = np.zeros(8 * layout.key_bytes + 1, np.int64)
+        for rows in layout.blocks(len(self) - 1):
+            changes = self._keys[:-1][rows] ^ self._keys[1:][rows]
+            byte = (changes != 0).argmax(axis=1)
+            bit = np.unpackbits(changes[np.arange(len(byte)), byte][:, None], axis=1).argmax(axis=1)
+            first_changes[1:] += np.bincount(8 * byte + bit, minlength=8 * layout.key_bytes)
+        return tuple((1 + first_changes.cumsum()[layout.layer_end_bits]).tolist())
+
+    @cached_property
+    def adjacent_pairs(self) -> Positions:
+        """The sorted rows (i, j), with i < j, of regions that share a part of a facet."""
+        return distinct_pairs(self.problem.core_search().contacts(self._keys, self._setting.threads), len(self))
+
+    @cached_property
+    def volumes(self) -> Floats:
+        """Each region's volume in the units of input space, infinite if it is unbounded.
+
+        They come from float vertices, so a sliver's may be far off in relative terms, unlike `Region.volume`.
+        """
+        try:
+            found = self._search_again("volumes")
+        except _core.CellNotApplicable:
+            volumes = np.array([region.volume for region in self], np.float64)
+        else:
+            volumes = found["volumes"][found["order"]] * as_float(root(self._setting.input_frame.squared_stretch))
+        volumes.setflags(write=False)
+        return volumes
+
+    @property
+    def shapes(self) -> Shapes:
+        """The vertices and facets of every region of a bounded domain, in the domain's own coordinates."""
+        if self._shapes is None:
+            with needing_shapes(self.dim):
+                self._shapes = sorted_shapes(self._search_again("shapes"), self._setting)
+        return self._shapes
+
+    def polygons(self) -> list[Floats]:
+        """Each region's corners, counter-clockwise in the own coordinates of a bounded two-dimensional domain."""
+        if self.dim != 2:
+            raise ValueError(f"polygons need a domain of 2 dimensions, not {self.dim}; use shapes, or take a slice")
+        return self.shapes.split()
+
+    def merged(self, *, timeout: float | None = None) -> LinearPartition:
+        """The linear regions that these make up."""
+        from relu_regions.regions.linear import LinearPartition
+
+        deadline = time.monotonic() + seconds(timeout)
+        return LinearPartition(self, merge(self.problem, self._keys, self._setting.threads, timeout, deadline))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the network, the domain and the patterns to one file, atomically."""
+        files.write(path, self.problem, self._keys, None)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Partition:
+        """The activation regions in a file that `save` wrote."""
+        setting, keys, _ = files.read(path, threads)
+        return Partition(setting, keys)
+
+    def _find_keys(self, keys: Keys) -> Positions:
+        indices = np.minimum(np.searchsorted(as_records(self._keys), as_records(keys)), len(self) - 1)
+        return np.where((self._keys[indices] == keys).all(axis=1), indices, OUTSIDE)
+
+    def _search_again(self, detail: Detail) -> _core._Collection:
+        found = collect(self.problem, detail, self._setting.threads, None, None if detail == "shapes" else sys.maxsize)
+        if found["was_stopped"]:
+            raise stopped(found["raised"], None, len(self))
+        if not np.array_equal(found["keys"], self._keys):
+            raise ValueError("the patterns are not all the regions of this network and domain")
+        return found
+
+
+@contextmanager
+def needing_shapes(dim: int) -> Iterator[None]:
+    """Explains the core's refusal to give shapes."""
+    if dim > MOST_VERTEX_DIMENSIONS:
+        raise TooLarge(f"shapes are computed in up to {MOST_VERTEX_DIMENSIONS} dimensions, not {dim}; take a slice")
+    try:
+        yield
+    except _core.CellNotApplicable as error:
+        raise ValueError(
+            "shapes need a bounded domain that is more than a point; pass a Box, or use each region's vertices and rays"
+        ) from error

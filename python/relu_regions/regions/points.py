@@ -1,0 +1,100 @@
+"""The regions that given inputs lie in, with no search."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from relu_regions._lowering import InputShape, Problem
+from relu_regions.domains import Domain
+from relu_regions.domains.arguments import as_floats
+from relu_regions.regions.distances import boundary_distances
+from relu_regions.regions.patterns import Keys, Patterns, Positions, as_records
+from relu_regions.regions.region import Region, only_point
+from relu_regions.regions.region_list import RegionList
+from relu_regions.regions.setting import Setting
+from relu_regions.stages import Floats
+
+
+class Occupancy:
+    """How a batch of inputs falls into activation regions. Indexing gives an input's region.
+
+    Attributes:
+        regions: The regions that hold an input, sorted by pattern.
+        labels: Each input's index into `regions`.
+        counts: The number of inputs in each of `regions`.
+    """
+
+    def __init__(self, setting: Setting, keys: Keys, coordinates: Floats) -> None:
+        _, firsts, labels, counts = np.unique(as_records(keys), True, True, True)
+        self.regions = RegionList(setting, keys[firsts])
+        self.labels: Positions = labels
+        self.counts: Positions = counts
+        self._setting, self._coordinates = setting, coordinates
+
+    @property
+    def patterns(self) -> Patterns:
+        """One row per input."""
+        return self.regions[self.labels].patterns
+
+    @cached_property
+    def distances(self) -> Floats:
+        """From each input to the nearest facet of its region, walls included, to six digits or better."""
+        return boundary_distances(self._setting, self.regions.keys[self.labels], self._coordinates)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> Region:
+        return self.regions[int(self.labels[index])]
+
+    def __repr__(self) -> str:
+        fullest = self.counts.max(initial=0)
+        return f"<Occupancy of {len(self):,} inputs in {len(self.regions):,} regions, at most {fullest:,} in one>"
+
+
+def region_at(
+    model: object,
+    x: ArrayLike,
+    domain: Domain | None = None,
+    *,
+    input_shape: InputShape = None,
+    activation: str | None = None,
+) -> Region:
+    """The activation region that the input `x` lies in. On a boundary, it is one of those beside `x`.
+
+    With a `domain`, the region is the part within it. A slice first projects `x` onto itself.
+    """
+    point = as_floats(x, "x")
+    # Models take a batch, so one input often comes as a batch of one.
+    hint = point.shape[1:] if point.ndim in (2, 4) and len(point) == 1 else point.shape
+    setting = Setting(Problem.of(model, domain, input_shape, activation, hint or None), 1)
+    keys, coordinates = _located(setting, point, "x")
+    only_point(coordinates)
+    return Region(setting, keys[0])
+
+
+def regions_at(
+    model: object,
+    points: ArrayLike,
+    domain: Domain | None = None,
+    *,
+    threads: int | None = None,
+    input_shape: InputShape = None,
+    activation: str | None = None,
+) -> Occupancy:
+    """The regions of a batch of inputs, such as a data set, as in `region_at`."""
+    batch = as_floats(points, "points")
+    setting = Setting(Problem.of(model, domain, input_shape, activation, batch.shape[1:] or None), threads)
+    return Occupancy(setting, *_located(setting, batch, "points"))
+
+
+def _located(setting: Setting, points: Floats, name: str) -> tuple[Keys, Floats]:
+    coordinates, is_on_flat = setting.to_chart(points)
+    keys, is_inside = setting.locate(coordinates)
+    if not (is_inside := is_inside & is_on_flat).all():
+        culprit = name if len(keys) == 1 else f"{name}[{is_inside.argmin()}]"
+        raise ValueError(f"{culprit} lies outside the domain; widen the domain, or leave it out")
+    return keys, coordinates

@@ -1,0 +1,109 @@
+"""One activation region."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from relu_regions.domains import Domain
+from relu_regions.network import Network
+from relu_regions.regions.balls import clearance, slopes
+from relu_regions.regions.cell import Cell, Facet
+from relu_regions.regions.geometry import Geometry
+from relu_regions.regions.patterns import Keys, Patterns
+from relu_regions.regions.rationals import as_float, over_one_denominator
+from relu_regions.regions.setting import Setting
+from relu_regions.stages import Floats
+
+_STATES_SHOWN = 48
+
+
+class Region(Geometry):
+    """The inputs of a domain that share one pattern.
+
+    Arrays are in flattened input space and in floats; `exact` and `local` give the other views. Everything is computed
+    on first use. Two regions are equal if they have the same pattern, and the same network and domain objects.
+    """
+
+    def __init__(self, setting: Setting, key: Keys) -> None:
+        super().__init__(Cell(setting, key))
+
+    @property
+    def network(self) -> Network:
+        """The model, as it was read."""
+        return self._cell.setting.problem.network
+
+    @property
+    def domain(self) -> Domain | None:
+        """The domain, or None for all of input space."""
+        return self._cell.setting.problem.domain
+
+    @property
+    def dim(self) -> int:
+        """The dimension, which is the domain's."""
+        return self._cell.setting.dim
+
+    @cached_property
+    def pattern(self) -> Patterns:
+        """The state of each gate, in the order of evaluation."""
+        pattern = self._cell.setting.layout.patterns(self._cell.key[None]).reshape(-1)
+        pattern.setflags(write=False)
+        return pattern
+
+    @property
+    def facets(self) -> tuple[Facet, ...]:
+        """The gates and the wall behind each row of `halfspaces`."""
+        return self._cell.facets
+
+    def neighbours(self, facet: int | None = None) -> list[Region]:
+        """The regions that share a part of a facet, or of any. A wall has none, and a step may have several."""
+        keys = self._cell.neighbour_keys() if facet is None else sorted(self._cell.keys_beyond(facet), key=bytes)
+        return [Region(self._cell.setting, key) for key in keys]
+
+    def contains(self, x: ArrayLike) -> bool:
+        """Whether an input belongs to this region. One on a boundary belongs to just one of those beside it."""
+        coordinates, is_on_flat = self._cell.setting.to_chart(x)
+        keys, is_inside = self._cell.setting.locate(only_point(coordinates))
+        return bool(is_on_flat[0] and is_inside[0] and np.array_equal(keys[0], self._cell.key))
+
+    def distance_to_boundary(self, x: ArrayLike) -> float:
+        """The distance from an input in the region to its nearest facet, along the domain. It is negative outside."""
+        coordinates, is_on_flat = self._cell.setting.to_chart(x)
+        if not is_on_flat.all():
+            raise ValueError("x differs from the domain at an input that the domain fixes")
+        return distance_to_boundary(self._cell, only_point(coordinates)[0])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Region):
+            return NotImplemented
+        is_same_job = self.network is other.network and self.domain is other.domain
+        return is_same_job and np.array_equal(self._cell.key, other._cell.key)
+
+    def __hash__(self) -> int:
+        return hash(self._cell.key.tobytes())
+
+    def __repr__(self) -> str:
+        shown, starts = self.pattern[:_STATES_SHOWN], self._cell.setting.layout.layer_starts[1:-1]
+        separator = "," if shown.max(initial=0) > 9 else ""
+        layers = [separator.join(map(str, states)) for states in np.split(shown, starts[starts < len(shown)])]
+        rest = f"... ({len(self.pattern):,} gates)" if len(shown) < len(self.pattern) else ""
+        return f"<Region of dimension {self.dim}, pattern {'|'.join(layers) or 'empty'}{rest}>"
+
+
+def only_point(coordinates: Floats) -> Floats:
+    """A batch that must have one point."""
+    if len(coordinates) != 1:
+        raise ValueError(f"x is a batch of {len(coordinates)} inputs; pass one, or give the batch to regions_at")
+    return coordinates
+
+
+def distance_to_boundary(cell: Cell, coordinates: Floats) -> float:
+    """From a point of the chart. A redundant plane is never the nearest, so the facets need not be known."""
+    rows = cell.polyhedron.rows
+    if not len(rows):
+        return math.inf
+    point, _ = over_one_denominator(np.append(1, coordinates))
+    return as_float(clearance(rows, slopes(rows, cell.setting.input_frame), point))

@@ -1,0 +1,125 @@
+"""Many regions of one network and domain, held as an array of keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relu_regions import _core
+from relu_regions._collecting import BYTES_IN_MEMORY
+from relu_regions._lowering import Problem
+from relu_regions.domains import Domain
+from relu_regions.errors import TooLarge
+from relu_regions.network import Network
+from relu_regions.regions.geometry import AffineMap
+from relu_regions.regions.patterns import Keys, Patterns
+from relu_regions.regions.rationals import quotients
+from relu_regions.regions.region import Region
+from relu_regions.regions.setting import Setting
+from relu_regions.stages import Floats
+
+Selection = slice | list[int] | NDArray[Any]
+
+
+class RegionList(Sequence[Region]):
+    """Activation regions in an array. An integer picks a `Region`; a slice, mask or index array picks a list."""
+
+    def __init__(self, setting: Setting, keys: Keys) -> None:
+        self._setting = setting
+        self._keys = np.ascontiguousarray(keys)
+        self._keys.setflags(write=False)
+
+    @property
+    def network(self) -> Network:
+        """The model, as it was read."""
+        return self._setting.problem.network
+
+    @property
+    def domain(self) -> Domain | None:
+        """The domain, or None for all of input space."""
+        return self._setting.problem.domain
+
+    @property
+    def problem(self) -> Problem:
+        """The network and domain as the core takes them."""
+        return self._setting.problem
+
+    @property
+    def dim(self) -> int:
+        """The dimension of the domain, and of each region."""
+        return self._setting.dim
+
+    @property
+    def keys(self) -> Keys:
+        """The patterns as they are held: one row of packed bits each."""
+        return self._keys
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        """One row per region and one small integer per gate."""
+        self._check_fits(self._setting.layout.gate_count, "patterns")
+        patterns = self._setting.layout.patterns(self._keys)
+        patterns.setflags(write=False)
+        return patterns
+
+    def maps(self, layer: int | None = None, *, preactivation: bool = False, local: bool = False) -> AffineMap:
+        """Every region's `map` in float64 arithmetic: weights (regions, units, coordinates), biases (regions, units).
+
+        With `local`, they act on the domain's own coordinates, which on a slice takes far less time and memory.
+        """
+        setting = self._setting
+        value = setting.value(layer, preactivation)
+        self._check_fits(8 * self.network.sizes[value] * (2 + setting.frame(local).size), "maps")
+        maps, _ = _core.output_maps(setting.reader(value, local)[0], self._keys, setting.threads)
+        with np.errstate(all="ignore"):
+            maps = setting.local_frame.float_rows(maps) if local else maps
+        # A partial sum may overflow where the entry does not.
+        for index in np.flatnonzero(~np.isfinite(maps).all(axis=(1, 2))):
+            maps[index] = quotients(*setting.exact_map(self._keys[index], value, local))
+        return AffineMap(maps[:, :, 1:], maps[:, :, 0])
+
+    def on_frequencies(self, weights: Floats | None = None) -> Floats:
+        """For each gate, the share of the regions in which its state is not 0. Weights may be volumes, say."""
+        shares = np.ones(len(self)) if weights is None else np.asarray(weights, np.float64)
+        if shares.shape != (len(self),) or not np.isfinite(shares).all() or (shares < 0).any() or not shares.any():
+            raise ValueError(f"weights must be {len(self)} finite numbers, one per region, none negative and not all 0")
+        layout = self._setting.layout
+        total = np.zeros(layout.gate_count)
+        for rows in layout.blocks(len(self)):
+            total += shares[rows] @ (layout.patterns(self._keys[rows]) != 0)
+        return np.asarray(total / shares.sum())
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    @overload
+    def __getitem__(self, index: Selection) -> RegionList: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Region: ...
+    def __getitem__(self, index: SupportsIndex | Selection) -> Region | RegionList:
+        keys = self._keys[index, :]
+        if keys.ndim > 2:
+            raise IndexError("pick regions with an integer, a slice, or a flat array of indices or booleans")
+        # A copy, so that one region does not keep all the keys alive.
+        return Region(self._setting, keys.copy()) if keys.ndim == 1 else RegionList(self._setting, keys)
+
+    def __iter__(self) -> Iterator[Region]:
+        return (Region(self._setting, key.copy()) for key in self._keys)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self):,} activation regions {self._description()}>"
+
+    def _description(self) -> str:
+        gates = self._setting.layout.gate_count
+        return f"of dimension {self.dim}: {gates:,} gates, on {self.domain or 'all of input space'}"
+
+    def _check_fits(self, bytes_each: int, what: str) -> None:
+        if len(self) > 1 and len(self) * bytes_each > BYTES_IN_MEMORY:
+            raise TooLarge(
+                f"the {what} of {len(self):,} regions take {len(self) * bytes_each / 2**30:,.1f} GiB; ask for a part "
+                f"at a time, as in regions[:{max(1, BYTES_IN_MEMORY // 8 // bytes_each)}]"
+            )

@@ -1,0 +1,147 @@
+"""What all the regions of one network on one domain share."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from relu_regions import _core
+from relu_regions._limits import thread_count
+from relu_regions._lowering import Problem
+from relu_regions.domains import Polytope, Slice
+from relu_regions.domains.arguments import as_floats
+from relu_regions.domains.shapes import as_rows
+from relu_regions.regions.frames import Axes, Flat, Frame, homogeneous
+from relu_regions.regions.patterns import Keys, Layout
+from relu_regions.regions.rationals import Integers, from_forms, over_one_denominator
+from relu_regions.stages import Affine, Floats, Sparse
+
+
+class Wall(NamedTuple):
+    """A wall of the domain: the lower or upper side of coordinate `number`, or a polytope's row `number`.
+
+    On a slice the sides are those of its chart, and the rows count its other walls, those of `within` first.
+    """
+
+    kind: Literal["lower", "upper", "row"]
+    number: int
+
+
+class Setting:
+    """A problem, with the core's objects and the frames for it, each built on first use."""
+
+    def __init__(self, problem: Problem, threads: int | None = None) -> None:
+        self.problem = problem
+        self.threads = thread_count(threads)
+        self.layout = Layout(problem.network)
+        self.dim = len(problem.chart.lower)
+        self._readers: dict[tuple[int, bool], tuple[_core.Network, _core.Inspector]] = {}
+
+    def __reduce__(self) -> tuple[type[Setting], tuple[Problem]]:
+        return Setting, (self.problem,)
+
+    @property
+    def has_bounded_box(self) -> bool:
+        """Whether the chart's sides alone bound the domain."""
+        return bool(np.isfinite(self.problem.chart.lower).all() and np.isfinite(self.problem.chart.upper).all())
+
+    @cached_property
+    def inspector(self) -> _core.Inspector:
+        """For conditions, walls and neighbours."""
+        return _core.Inspector(self.problem.core_network(), self.problem.core_domain())
+
+    @cached_property
+    def input_frame(self) -> Frame:
+        """Input space, flattened."""
+        lift = self.problem.chart.lift
+        if isinstance(self.problem.domain, Slice):
+            return homogeneous(*self._exact_rows(lift))
+        if lift and isinstance(scatter := lift[0], Sparse):
+            return Axes(np.diff(scatter.terms[0].starts) > 0, scatter.bias)
+        return self._chart_frame
+
+    @cached_property
+    def local_frame(self) -> Frame:
+        """A slice's own coordinates, or the inputs that another domain leaves free."""
+        domain, inputs = self.problem.domain, self.input_frame
+        if not isinstance(domain, Slice) or isinstance(inputs, Axes):
+            return self._chart_frame
+        columns = np.column_stack([domain.origin.ravel(), domain.directions.reshape(-1, inputs.size).T])
+        matrix = homogeneous(*over_one_denominator(columns)).inverse @ inputs.matrix
+        return Flat(matrix // np.gcd.reduce(matrix, axis=None))
+
+    def frame(self, local: bool) -> Frame:
+        """One of the two frames."""
+        return self.local_frame if local else self.input_frame
+
+    @cached_property
+    def walls(self) -> list[tuple[list[int], Wall]]:
+        """Rows that are positive in the domain, with their names."""
+        chart, domain, frame = self.problem.chart, self.problem.domain, self.input_frame
+        numbers = np.flatnonzero(frame.free).tolist() if isinstance(frame, Axes) else range(self.dim)
+        names = []
+        for number, lower, upper in zip(numbers, chart.lower, chart.upper, strict=True):
+            names += [Wall("lower", number)] * bool(lower > -np.inf) + [Wall("upper", number)] * bool(upper < np.inf)
+        if chart.walls:
+            kept = np.flatnonzero((self._exact_rows(chart.walls)[0] != 0).any(axis=1))
+            rows = np.flatnonzero(domain._is_wall)[kept] if isinstance(domain, Polytope) else kept
+            names += [Wall("row", row) for row in rows.tolist()]
+        return list(zip(self.inspector.walls(), names, strict=True))
+
+    def value(self, layer: int | None, preactivation: bool) -> int:
+        """The network's value that is its output, or the output or input of a hidden layer's gates."""
+        if layer is None:
+            if preactivation:
+                raise ValueError("preactivation needs a hidden layer; pass layer too")
+            return len(self.problem.network.stages)
+        depth = len(self.layout.stages)
+        if not -depth <= operator.index(layer) < depth:
+            raise ValueError(f"there is no hidden layer {layer}; the network has {depth}, counted from 0")
+        return self.layout.stages[layer].source if preactivation else self.layout.values[layer]
+
+    def reader(self, value: int, local: bool) -> tuple[_core.Network, _core.Inspector]:
+        """A network that ends in `value`, on the chart if `local` and else on all inputs, and its inspector."""
+        if (value, local) not in self._readers:
+            problem = self.problem if local else Problem.of(self.problem.network, None)
+            network = problem.core_reading(value)
+            self._readers[value, local] = network, _core.Inspector(network, problem.core_domain())
+        return self._readers[value, local]
+
+    def exact_map(self, key: Keys, value: int, local: bool) -> tuple[Integers, int]:
+        """Rows that give `value` from (1, coordinates), over a denominator."""
+        network, inspector = self.reader(value, local)
+        rows, denominator = from_forms(inspector.forms(key, network.last_stage))
+        rows, factor = self.local_frame.rows(rows) if local else (rows, 1)
+        return rows, denominator * factor
+
+    def to_chart(self, points: ArrayLike, local: bool = False) -> tuple[Floats, NDArray[np.bool_]]:
+        """The points' chart coordinates, and whether each has the values that the domain fixes."""
+        frame, shape = self.frame(local), self.problem.network.input_shape
+        rows = as_rows(as_floats(points, "points"), (frame.size,) if local else shape, "points")
+        if isinstance(frame, Axes):
+            return rows[:, frame.free], (rows[:, ~frame.free] == frame.fixed[~frame.free]).all(axis=1)
+        # The origin comes off first, since it may be far larger than the slice.
+        origin = frame.float_points(np.zeros((1, self.dim)))
+        return (rows - origin) @ frame.float_inverse[1:, 1:].T, np.ones(len(rows), bool)
+
+    def locate(self, coordinates: Floats) -> tuple[Keys, NDArray[np.bool_]]:
+        """The key at each point of the chart, and whether the point is in the domain."""
+        return self._atlas.locate(coordinates, self.threads, None)
+
+    @cached_property
+    def _atlas(self) -> _core.Atlas:
+        return _core.Atlas(self.problem.core_network(), self.problem.core_domain())
+
+    @property
+    def _chart_frame(self) -> Axes:
+        return Axes(np.ones(self.dim, bool), np.zeros(self.dim))
+
+    def _exact_rows(self, stages: Sequence[Affine]) -> tuple[Integers, int]:
+        network = self.problem.core_on_chart(stages)
+        inspector = _core.Inspector(network, self.problem.core_domain())
+        return from_forms(inspector.forms(np.zeros(network.key_bytes, np.uint8), network.last_stage))
