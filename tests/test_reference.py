@@ -9,6 +9,7 @@ import networks
 import reference
 import relu_regions as rr
 from networks import Builder
+from relu_regions.verification.witnesses import cdd_witness
 
 LINE = rr.Box(-np.inf, np.inf).chart((1,))
 
@@ -61,4 +62,4 @@ def test_affine_maps_agree_with_the_forward_pass(architecture, seed):
 def test_cddlib_finds_the_same_patterns(family, seed):
     network, domain = networks.draw(family, *networks.kinds_for(family, seed, 1), seed)
     chart = domain.chart(network.input_shape)
-    assert reference.patterns(network, chart) == reference.patterns(network, chart, reference.cdd_witness)
+    assert reference.patterns(network, chart) == reference.patterns(network, chart, cdd_witness)

@@ -1,6 +1,16 @@
 """Exact enumeration of the linear regions of ReLU networks."""
 
 from relu_regions import bounds, constructions
+from relu_regions.analysis import (
+    ClassChanges,
+    check_equivalence,
+    check_property,
+    class_shares,
+    count_regions_around,
+    decision_boundary,
+    lipschitz_constant,
+    output_range,
+)
 from relu_regions.bounds_report import check_bounds
 from relu_regions.counting import count_regions_batch, count_regions_exact
 from relu_regions.domains import Box, Domain, Polytope, Slice
@@ -18,10 +28,12 @@ from relu_regions.regions import (
     regions_at,
 )
 from relu_regions.sampling import count_regions_sampled
-from relu_regions.vnnlib import read_vnnlib
+from relu_regions.verification import verify
+from relu_regions.vnnlib import UnsafeOutputs, read_vnnlib
 
 __all__ = [
     "Box",
+    "ClassChanges",
     "Domain",
     "Incomplete",
     "LinearPartition",
@@ -31,18 +43,27 @@ __all__ = [
     "Region",
     "Slice",
     "TooLarge",
+    "UnsafeOutputs",
     "UnsupportedModel",
     "as_network",
     "bounds",
     "check_bounds",
+    "check_equivalence",
+    "check_property",
+    "class_shares",
     "constructions",
+    "count_regions_around",
     "count_regions_batch",
     "count_regions_by_layer",
     "count_regions_exact",
     "count_regions_sampled",
+    "decision_boundary",
     "enumerate_regions",
     "iter_regions",
+    "lipschitz_constant",
+    "output_range",
     "read_vnnlib",
     "region_at",
     "regions_at",
+    "verify",
 ]

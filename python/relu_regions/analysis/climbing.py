@@ -1,0 +1,49 @@
+"""Gradient ascent in floats, to start the exact search from a good piece. It steers speed only."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from relu_regions import _core
+from relu_regions.analysis.pieces import Pieces
+from relu_regions.domains.bodies import BoxBody
+from relu_regions.regions.patterns import Keys
+
+_SAMPLES = 256
+_CLIMBERS = 3
+_STEP_SIZES = np.geomspace(0.25, 0.001, 24)
+_MOST_NUMBERS = 2**23
+
+
+def promising_keys(pieces: Pieces, rows: int) -> Keys:
+    """For each of the `rows` forms that are asked about, the key of a region in which it gets large."""
+    problem, run = pieces.problem, pieces.run
+    lower, upper = problem.chart.lower, problem.chart.upper
+    first = run.collect(problem.core_search(), "keys", 1)["keys"][0]
+    best_keys, best_values = np.tile(first, (rows, 1)), np.full(rows, -np.inf)
+    if max(_SAMPLES, _CLIMBERS * rows) * rows * (len(lower) + 1) > _MOST_NUMBERS or not len(lower):
+        return best_keys
+
+    points = BoxBody(lower, upper).sample(_SAMPLES, np.random.default_rng(0))
+    goals = np.arange(rows).repeat(_CLIMBERS)
+    with np.errstate(all="ignore"):
+        for turn, step_size in enumerate(_STEP_SIZES):
+            run.poll()
+            keys, is_inside = pieces.setting.locate(points)
+            if not is_inside.any():
+                break
+            keys, points = keys[is_inside], points[is_inside]
+            maps, _ = _core.output_maps(pieces.reading, keys, 1)
+            values = np.nan_to_num(maps[..., 0] + np.einsum("prk,pk->pr", maps[..., 1:], points), nan=-np.inf)
+            is_record = values.max(axis=0) > best_values
+            best_keys[is_record] = keys[values.argmax(axis=0)[is_record]]
+            best_values = np.maximum(best_values, values.max(axis=0))
+            if turn == 0 or not is_inside.all():
+                leaders = np.argsort(-values, axis=0)[np.arange(_CLIMBERS) % len(points)].T.ravel()
+            else:
+                leaders = np.arange(len(goals))
+            points = points[leaders]
+            reach = np.where(np.isfinite(upper - lower), upper - lower, 1 + np.abs(points))
+            moved = points + step_size * reach * np.sign(maps[leaders, goals, 1:])
+            points = np.clip(np.nan_to_num(moved), lower, upper)
+    return best_keys

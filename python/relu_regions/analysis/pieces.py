@@ -1,0 +1,211 @@
+"""A network as affine pieces that leave no input out, boundaries included.
+
+Without steps the function is continuous, and the pieces are the closed regions. With steps it can take a value on a
+boundary that neither side has: step(x) + step(-x) is 2 at zero alone. So the search gets one more input, t >= 0, which
+is added to what each step reads. At any y, a small enough t > 0 moves every step off its tie and changes no state, so
+(y, 0) lies in the closure of a region whose steps have their true states at y. A piece is such a closure at t = 0, less
+the points where a step that is off reads zero. It may be empty or have no interior.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relu_regions import _core
+from relu_regions._lowering import Problem
+from relu_regions._wiring import diagonal, rewired
+from relu_regions.analysis.linear_program import Optimum, Row, deepest_point, maximise
+from relu_regions.analysis.rounding import all_nearest
+from relu_regions.analysis.run import Run
+from relu_regions.domains import Chart
+from relu_regions.domains.stage_lists import compose, stack
+from relu_regions.network import Network
+from relu_regions.regions import Region
+from relu_regions.regions.patterns import Keys
+from relu_regions.regions.setting import Setting
+from relu_regions.stages import Floats, Sparse, Stage, Step, Term
+
+Fractions = NDArray[Any]
+Point = Sequence[Fraction]
+
+# Any positive width is right. A small one makes few regions that do not reach t = 0.
+_WIDTH_OF_T = 2.0**-24
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """An input and the network's output there, as Fractions and as the nearest floats.
+
+    Attributes:
+        region: A region whose closure holds the point and whose map gives the output. None if a step makes the output
+            on a boundary differ from that of every region around it.
+        is_limit: The output is only approached as the input nears the point, since a step jumps there.
+    """
+
+    point: Floats
+    output: Floats
+    exact_point: Fractions = field(repr=False)
+    exact_output: Fractions = field(repr=False)
+    region: Region | None = field(repr=False)
+    is_limit: bool = False
+
+    @property
+    def is_float(self) -> bool:
+        """Whether `point` is the exact point, with no rounding."""
+        return bool((self.point == self.exact_point).all())
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """The affine function `scale * row @ (1, y)`, with `scale` positive."""
+
+    row: Row
+    scale: Fraction
+
+    def at(self, point: Point) -> Fraction:
+        """Its value."""
+        return self.scale * value_of(self.row, point)
+
+    def above(self, level: Fraction) -> Row:
+        """A row with the sign of the form less `level`."""
+        shift = level / self.scale
+        return [self.row[0] * shift.denominator - shift.numerator, *(k * shift.denominator for k in self.row[1:])]
+
+
+class Pieces:
+    """The pieces of a problem, on which `weights @ output` is asked about.
+
+    Steps after the first `exact_stages` stages are taken as limits from inside their regions.
+    """
+
+    def __init__(self, problem: Problem, weights: Floats | None, run: Run, exact_stages: int | None = None) -> None:
+        self.problem, self.run, self.setting = problem, run, Setting(problem, run.threads)
+        stages = problem.network.stages
+        steps = {index for index, stage in enumerate(stages[:exact_stages]) if isinstance(stage, Step)}
+        self._step_layers = {layer for layer, value in enumerate(self.setting.layout.values) if value - 1 in steps}
+        self.searched = _with_ties_broken(problem, steps) if steps else problem
+        self.reading = problem.core_reading(-1, weights)
+        # The linear programs take the box as bounds, so it is kept out of the rows.
+        everywhere = np.full(len(problem.chart.lower), np.inf)
+        unboxed = replace(problem, chart=replace(problem.chart, lower=-everywhere, upper=everywhere))
+        self._inspector = _core.Inspector(self.reading, unboxed.core_domain())
+        self._walls = self._inspector.walls()
+
+    def __getitem__(self, key: Keys) -> Piece:
+        self.run.poll()
+        closed: list[Row] = list(self._walls)
+        strict: list[Row] = []
+        for row, layer, _, _, passes_ties in self._inspector.conditions(key):
+            if layer in self._step_layers and not passes_ties:
+                strict.append(row)
+            elif any(row[1:]) or row[0] < 0:
+                closed.append(row)
+        return Piece(self, key.copy(), closed, strict)
+
+    def asked(self, key: Keys) -> list[Form]:
+        """The forms of `weights @ output`."""
+        return self._forms(key, self.reading.last_stage)
+
+    def lift(self, key: Keys) -> list[Form]:
+        """The forms of the inputs."""
+        return self._forms(key, len(self.problem.chart.lift))
+
+    def witness(self, piece: Piece, point: Point, *, is_limit: bool = False) -> Witness:
+        """What the user is told about a point of a piece."""
+        network = self.problem.network
+        inputs = [form.at(point) for form in self.lift(piece.key)] if self.problem.chart.lift else point
+        outputs = [form.at(point) for form in self._forms(piece.key, self.reading.last_stage - 1)]
+        is_region = not self._step_layers or piece.point(piece.closed) is not None
+        return Witness(
+            all_nearest(inputs).reshape(network.input_shape),
+            all_nearest(outputs).reshape(network.output_shape),
+            np.array(inputs, object).reshape(network.input_shape),
+            np.array(outputs, object).reshape(network.output_shape),
+            self.region(piece.key) if is_region else None,
+            is_limit,
+        )
+
+    def region(self, key: Keys) -> Region:
+        """The region with this key."""
+        return Region(self.setting, key)
+
+    def _forms(self, key: Keys, stage: int) -> list[Form]:
+        return [Form(row, Fraction(2) ** exponent) for row, exponent in self._inspector.forms(key, stage)]
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The points of the chart's box where no `closed` row is negative and every `strict` row is positive."""
+
+    pieces: Pieces
+    key: Keys
+    closed: list[Row]
+    strict: list[Row]
+
+    def cut(self, closed: Sequence[Row] = (), strict: Sequence[Row] = ()) -> Piece:
+        """The part where more conditions hold."""
+        return replace(self, closed=[*self.closed, *closed], strict=[*self.strict, *strict])
+
+    def holds(self, point: Point) -> bool:
+        """Whether the point is in the piece."""
+        chart = self.pieces.problem.chart
+        sides = zip(chart.lower.tolist(), point, chart.upper.tolist(), strict=True)
+        return (
+            all(lower <= entry <= upper for lower, entry, upper in sides)
+            and all(value_of(row, point) > 0 for row in self.strict)
+            and all(value_of(row, point) >= 0 for row in self.closed)
+        )
+
+    def point(self, cleared: Sequence[Row] = ()) -> Point | None:
+        """A point that is as far as can be inside the strict rows and `cleared`; None if none is inside them."""
+        chart = self.pieces.problem.chart
+        return deepest_point([*self.strict, *cleared], self.closed, chart.lower, chart.upper, self.pieces.run.poll)
+
+    def supremum(self, form: Form) -> Optimum | None:
+        """The optimum on the closure, or None if the piece is empty."""
+        if self.strict and self.point() is None:
+            return None
+        chart = self.pieces.problem.chart
+        found = maximise(form.row, self.closed + self.strict, chart.lower, chart.upper, self.pieces.run.poll)
+        return found if found is None or found.value is None else replace(found, value=found.value * form.scale)
+
+
+def value_of(row: Row, point: Point) -> Fraction:
+    """`row @ (1, point)`."""
+    # Entries mostly share a denominator, and integers add far faster than Fractions.
+    sums = {1: row[0]}
+    for weight, entry in zip(row[1:], point, strict=True):
+        if weight:
+            sums[entry.denominator] = sums.get(entry.denominator, 0) + weight * entry.numerator
+    return sum((Fraction(numerator, denominator) for denominator, numerator in sums.items()), Fraction())
+
+
+def _with_ties_broken(problem: Problem, steps: set[int]) -> Problem:
+    """The problem on (y, t), with t added to what the stages in `steps` read. Its keys have the same layout."""
+    network, chart = problem.network, problem.chart
+    stages: list[Stage] = [_selection(network.input_size)]
+    renumbering = [1]
+    for index, stage in enumerate(network.stages):
+        moved = rewired(stage, renumbering)
+        if index in steps and isinstance(moved, Step):
+            size = network.sizes[index + 1]
+            t = Term(0, np.arange(size + 1, dtype=np.int32), np.full(size, network.input_size, np.int32), np.ones(size))
+            stages.append(Sparse((diagonal(moved.source, size, 1.0), t), np.zeros(size)))
+            moved = Step(len(stages))
+        stages.append(moved)
+        renumbering.append(len(stages))
+    y = (_selection(len(chart.lower)),)
+    lift = stack(compose(y, chart.lift), (_selection(1, len(chart.lower)),)) if chart.lift else ()
+    walls = compose(y, chart.walls) if chart.walls else ()
+    wider = Chart(np.append(chart.lower, 0.0), np.append(chart.upper, _WIDTH_OF_T), lift, walls)
+    return Problem(Network(network.input_size + 1, stages), None, wider)
+
+
+def _selection(size: int, first: int = 0) -> Sparse:
+    return Sparse((diagonal(0, size, 1.0, first),), np.zeros(size))
