@@ -23,8 +23,10 @@ from relu_regions.regions import (
     Region,
     count_regions_by_layer,
     enumerate_regions,
+    explore,
     iter_regions,
     region_at,
+    regions_along,
     regions_at,
 )
 from relu_regions.sampling import count_regions_sampled
@@ -59,11 +61,13 @@ __all__ = [
     "count_regions_sampled",
     "decision_boundary",
     "enumerate_regions",
+    "explore",
     "iter_regions",
     "lipschitz_constant",
     "output_range",
     "read_vnnlib",
     "region_at",
+    "regions_along",
     "regions_at",
     "verify",
 ]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
+import time
 from typing import Literal
 
 from relu_regions import _core
-from relu_regions._integers import integer
 from relu_regions._limits import seconds, thread_count
 from relu_regions._lowering import Problem
-from relu_regions.errors import TooLarge
+from relu_regions._refusal import refuse_if_hopeless, refuse_if_past, region_limit
 
 Detail = Literal["keys", "volumes", "shapes"]
 
@@ -17,25 +17,46 @@ BYTES_IN_MEMORY = 2**32
 """What one result may take by default. It is fixed, so that a refusal depends on the job alone."""
 
 _BYTES_BESIDE_A_KEY = 64
+_SECONDS_BEFORE_SIZING = 0.25
+_ADVICE = (
+    "these are activation regions to hold in memory, so stream them with iter_regions, take a Slice or a smaller Box, "
+    "or raise the limit with max_regions="
+)
 
 
 def collect(
-    problem: Problem, detail: Detail, threads: int | None, timeout: float | None, max_regions: int | None
+    problem: Problem, detail: Detail, threads: int | None, timeout: float | None, max_regions: float | None
 ) -> _core._Collection:
     """The core's collection, which is whole unless it was stopped."""
-    limit = _default_limit(problem, detail) if max_regions is None else integer(max_regions, "max_regions", least=1)
-    search = problem.core_search("auto" if detail == "keys" else "vertex")
-    found = search.collect(detail, min(limit + 1, sys.maxsize), thread_count(threads), seconds(timeout))
-    if len(found["keys"]) > limit:
-        raise TooLarge(
-            f"there are more than {limit:,} activation regions, which is the most that will be held in memory; "
-            "stream them with iter_regions, take a smaller domain, or raise max_regions"
-        )
-    return found
+    workers, allowed = thread_count(threads), seconds(timeout)
+    deadline = time.monotonic() + allowed
+    network = problem.core_network()
+    limit = region_limit(max_regions, regions_that_fit(problem, network.key_bytes, detail))
+
+    def attempt(duration: float) -> tuple[_core.Search, _core._Collection]:
+        search = _core.Search(network, problem.core_domain(), "auto" if detail == "keys" else "vertex", None)
+        found = search.collect(detail, int(min(limit + 1, sys.maxsize)), workers, duration)
+        refuse_if_past(len(found["keys"]), limit, _ADVICE)
+        return search, found
+
+    search, found = attempt(allowed if limit > sys.maxsize else min(allowed, _SECONDS_BEFORE_SIZING))
+    if not found["was_stopped"] or found["raised"] is not None:
+        return found
+    try:
+        refuse_if_hopeless(problem.network, search, limit, workers, deadline - time.monotonic(), _ADVICE)
+    except KeyboardInterrupt as interrupt:
+        found["raised"] = interrupt
+        return found
+    if (left := deadline - time.monotonic()) <= 0:
+        return found
+    # Starting again costs a moment, whereas joining two sorted parts would hold every key twice.
+    del found
+    return attempt(left)[1]
 
 
-def _default_limit(problem: Problem, detail: Detail) -> int:
+def regions_that_fit(problem: Problem, key_bytes: int, detail: Detail) -> int:
+    """The default limit."""
     # An average region has about the faces of a cube. Shapes are held twice while they are sorted.
     dim = len(problem.chart.lower)
-    shape_bytes = 2 * 16 * dim * 2 ** min(dim, 7) if detail == "shapes" else 0
-    return BYTES_IN_MEMORY // (problem.core_network().key_bytes + _BYTES_BESIDE_A_KEY + shape_bytes)
+    shape_bytes = (2 * 16 * dim) << min(dim, 7) if detail == "shapes" else 0
+    return BYTES_IN_MEMORY // (key_bytes + _BYTES_BESIDE_A_KEY + shape_bytes)

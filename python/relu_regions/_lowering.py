@@ -90,7 +90,7 @@ class Problem:
 
 
 def _add_stages(builder: _core.Builder, stages: Sequence[Stage], first_value: int) -> int:
-    """Append the stages, whose input is the core's stage `first_value`, and return the core's stage for their output."""
+    """Append the stages, which read the core's stage `first_value`, and return the core's stage for their output."""
     values = [first_value]
     for stage in stages:
         match stage:
@@ -115,7 +115,7 @@ def _add_stages(builder: _core.Builder, stages: Sequence[Stage], first_value: in
 
 
 def _add_clamp(builder: _core.Builder, clamp: Clamp, source: int) -> int:
-    """A clamp is `lower + relu(x - lower) - relu(x - upper)`, and its state is the number of those ReLUs that are on."""
+    """A clamp is `lower + relu(x - lower) - relu(x - upper)`. Its state is the number of those ReLUs that are on."""
     sides = np.column_stack([clamp.lower, clamp.upper])
     is_finite = np.isfinite(sides)
     units, side = np.nonzero(is_finite)

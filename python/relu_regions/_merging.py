@@ -25,7 +25,9 @@ def check_kind(kind: object) -> None:
         raise ValueError(f'kind must be "activation" or "linear", not {kind!r}')
 
 
-def linear_regions(problem: Problem, threads: int | None, timeout: float | None, max_regions: int | None = None) -> int:
+def linear_regions(
+    problem: Problem, threads: int | None, timeout: float | None, max_regions: float | None = None
+) -> int:
     """The number of linear regions."""
     deadline = time.monotonic() + seconds(timeout)
     found = collect(problem, "keys", threads, timeout, max_regions)

@@ -3,6 +3,7 @@
 from relu_regions.regions.balls import Ball
 from relu_regions.regions.cell import Facet
 from relu_regions.regions.enumeration import count_regions_by_layer, enumerate_regions, iter_regions
+from relu_regions.regions.faces import Complex
 from relu_regions.regions.geometry import AffineMap, Geometry, Halfspaces
 from relu_regions.regions.linear import LinearPartition, LinearRegion
 from relu_regions.regions.partition import Partition
@@ -12,25 +13,31 @@ from relu_regions.regions.region import Region
 from relu_regions.regions.region_list import RegionList
 from relu_regions.regions.setting import Wall
 from relu_regions.regions.shapes import Shapes
+from relu_regions.regions.walks import Neighbourhood, Walk, explore, regions_along
 
 __all__ = [
     "AffineMap",
     "Ball",
+    "Complex",
     "Facet",
     "GateId",
     "Geometry",
     "Halfspaces",
     "LinearPartition",
     "LinearRegion",
+    "Neighbourhood",
     "Occupancy",
     "Partition",
     "Region",
     "RegionList",
     "Shapes",
+    "Walk",
     "Wall",
     "count_regions_by_layer",
     "enumerate_regions",
+    "explore",
     "iter_regions",
     "region_at",
+    "regions_along",
     "regions_at",
 ]

@@ -16,7 +16,7 @@ from relu_regions.stages import ABSENT, Clamp, Floats, Gate, Max, Sparse, Term
 
 _NUMBERS_AT_ONCE = 2**21
 # A distance that the error bounds leave less sure than this, relatively, is computed from the exact rows.
-_ACCURACY = 2.0**-20
+_ACCURACY = 2.0**-10
 
 
 def boundary_distances(setting: Setting, keys: Keys, coordinates: Floats) -> Floats:

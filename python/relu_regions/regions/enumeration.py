@@ -35,7 +35,7 @@ def enumerate_regions(
     shapes: bool = False,
     threads: int | None = None,
     timeout: float | None = None,
-    max_regions: int | None = None,
+    max_regions: float | None = None,
     input_shape: InputShape = None,
     activation: str | None = None,
 ) -> Partition: ...
@@ -48,7 +48,7 @@ def enumerate_regions(
     shapes: bool = False,
     threads: int | None = None,
     timeout: float | None = None,
-    max_regions: int | None = None,
+    max_regions: float | None = None,
     input_shape: InputShape = None,
     activation: str | None = None,
 ) -> LinearPartition: ...
@@ -60,7 +60,7 @@ def enumerate_regions(
     shapes: bool = False,
     threads: int | None = None,
     timeout: float | None = None,
-    max_regions: int | None = None,
+    max_regions: float | None = None,
     input_shape: InputShape = None,
     activation: str | None = None,
 ) -> Partition | LinearPartition:

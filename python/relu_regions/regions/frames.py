@@ -87,7 +87,7 @@ class Flat:
 
     def points(self, points: Integers) -> Integers:
         """Points or directions in z."""
-        return points @ self.matrix.T
+        return np.asarray(points @ self.matrix.T)
 
     def rows(self, rows: Integers) -> tuple[Integers, int]:
         """The same functions of z, with gradients along the domain, over a denominator."""
@@ -114,7 +114,7 @@ class Flat:
     @cached_property
     def _gram(self) -> Integers:
         basis = self.matrix[1:, 1:]
-        return basis.T @ basis
+        return np.asarray(basis.T @ basis)
 
 
 Frame = Axes | Flat

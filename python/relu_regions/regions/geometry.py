@@ -69,9 +69,12 @@ class Geometry:
     @cached_property
     def halfspaces(self) -> Halfspaces:
         """One row per facet, walls included. On a flat domain they hold within it, and their normals lie along it."""
-        rows = self._facet_rows()
-        largest = np.abs(rows[:, 1:]).max(axis=1, initial=0)
-        return Halfspaces(self._numbers(-rows[:, 1:], largest[:, None]), self._numbers(rows[:, 0], largest))
+        return self._halfspaces(self._facet_rows())
+
+    @cached_property
+    def inequalities(self) -> Halfspaces:
+        """Like `halfspaces`, with redundant rows left in. It needs no linear program, so it suits any dimension."""
+        return self._halfspaces(self._frame.rows(self._cell.polyhedron.rows)[0])
 
     @cached_property
     def interior_point(self) -> Numbers:
@@ -135,6 +138,10 @@ class Geometry:
     def _facet_rows(self) -> Integers:
         polyhedron = self._cell.polyhedron
         return self._frame.rows(polyhedron.rows[polyhedron.facets])[0]
+
+    def _halfspaces(self, rows: Integers) -> Halfspaces:
+        largest = np.abs(rows[:, 1:]).max(axis=1, initial=0)
+        return Halfspaces(self._numbers(-rows[:, 1:], largest[:, None]), self._numbers(rows[:, 0], largest))
 
     def _numbers(self, numerators: Integers, denominators: Integers | int) -> Numbers:
         return quotients(numerators, denominators, exact=self._is_exact)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +14,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from relu_regions import _core
-from relu_regions._collecting import Detail, collect
+from relu_regions._collecting import Detail, collect, regions_that_fit
 from relu_regions._limits import seconds, stopped
 from relu_regions._merging import merge
 from relu_regions.errors import TooLarge
 from relu_regions.regions import files
+from relu_regions.regions.faces import Complex
 from relu_regions.regions.graphs import Adjacent, distinct_pairs
 from relu_regions.regions.patterns import Keys, Positions, as_records
 from relu_regions.regions.polyhedron import MOST_VERTEX_DIMENSIONS
@@ -107,6 +108,11 @@ class Partition(RegionList, Adjacent):
             raise ValueError(f"polygons need a domain of 2 dimensions, not {self.dim}; use shapes, or take a slice")
         return self.shapes.split()
 
+    @cached_property
+    def complex(self) -> Complex:
+        """The vertices, edges and other faces of a bounded domain's partition, each once. It takes exact arithmetic."""
+        return Complex(self._setting, self._keys)
+
     def merged(self, *, timeout: float | None = None) -> LinearPartition:
         """The linear regions that these make up."""
         from relu_regions.regions.linear import LinearPartition
@@ -129,7 +135,12 @@ class Partition(RegionList, Adjacent):
         return np.where((self._keys[indices] == keys).all(axis=1), indices, OUTSIDE)
 
     def _search_again(self, detail: Detail) -> _core._Collection:
-        found = collect(self.problem, detail, self._setting.threads, None, None if detail == "shapes" else sys.maxsize)
+        if detail == "shapes" and len(self) > (most := regions_that_fit(self.problem, self._keys.shape[1], detail)):
+            raise TooLarge(
+                f"the shapes of {len(self):,} regions are too many to hold, and the limit is {most:,}; take a smaller "
+                "domain, or lift the limit with enumerate_regions(..., shapes=True, max_regions=math.inf)"
+            )
+        found = collect(self.problem, detail, self._setting.threads, None, math.inf)
         if found["was_stopped"]:
             raise stopped(found["raised"], None, len(self))
         if not np.array_equal(found["keys"], self._keys):
@@ -145,6 +156,4 @@ def needing_shapes(dim: int) -> Iterator[None]:
     try:
         yield
     except _core.CellNotApplicable as error:
-        raise ValueError(
-            "shapes need a bounded domain that is more than a point; pass a Box, or use each region's vertices and rays"
-        ) from error
+        raise ValueError("shapes need a bounded domain; pass a Box, or use each region's vertices and rays") from error

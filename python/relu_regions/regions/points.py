@@ -41,7 +41,7 @@ class Occupancy:
 
     @cached_property
     def distances(self) -> Floats:
-        """From each input to the nearest facet of its region, walls included, to six digits or better."""
+        """From each input to the nearest facet of its region, walls included, in float64 arithmetic."""
         return boundary_distances(self._setting, self.regions.keys[self.labels], self._coordinates)
 
     def __len__(self) -> int:
@@ -68,9 +68,7 @@ def region_at(
     With a `domain`, the region is the part within it. A slice first projects `x` onto itself.
     """
     point = as_floats(x, "x")
-    # Models take a batch, so one input often comes as a batch of one.
-    hint = point.shape[1:] if point.ndim in (2, 4) and len(point) == 1 else point.shape
-    setting = Setting(Problem.of(model, domain, input_shape, activation, hint or None), 1)
+    setting = Setting(Problem.of(model, domain, input_shape, activation, without_batch_axis(point).shape or None), 1)
     keys, coordinates = _located(setting, point, "x")
     only_point(coordinates)
     return Region(setting, keys[0])
@@ -89,6 +87,11 @@ def regions_at(
     batch = as_floats(points, "points")
     setting = Setting(Problem.of(model, domain, input_shape, activation, batch.shape[1:] or None), threads)
     return Occupancy(setting, *_located(setting, batch, "points"))
+
+
+def without_batch_axis(x: Floats) -> Floats:
+    """One input, which may have come as a model takes it: a batch of one vector or image."""
+    return x.reshape(x.shape[1:]) if x.ndim in (2, 4) and len(x) == 1 else x
 
 
 def _located(setting: Setting, points: Floats, name: str) -> tuple[Keys, Floats]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, SupportsIndex, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ from relu_regions.regions.region import Region
 from relu_regions.regions.setting import Setting
 from relu_regions.stages import Floats
 
+Index = int | np.integer[Any]
 Selection = slice | list[int] | NDArray[Any]
 
 
@@ -97,10 +98,10 @@ class RegionList(Sequence[Region]):
         return len(self._keys)
 
     @overload
-    def __getitem__(self, index: Selection) -> RegionList: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, index: Index) -> Region: ...
     @overload
-    def __getitem__(self, index: SupportsIndex) -> Region: ...
-    def __getitem__(self, index: SupportsIndex | Selection) -> Region | RegionList:
+    def __getitem__(self, index: Selection) -> RegionList: ...
+    def __getitem__(self, index: Index | Selection) -> Region | RegionList:
         keys = self._keys[index, :]
         if keys.ndim > 2:
             raise IndexError("pick regions with an integer, a slice, or a flat array of indices or booleans")

@@ -29,7 +29,7 @@ class Shapes:
         facet_starts: Region r has facets `facet_starts[r]` to `facet_starts[r + 1]`.
         facet_gates: The pattern's column of a gate on each facet, or -1 on a wall.
         facet_layers: That gate's hidden layer, from 0, or -1 on a wall.
-        facet_vertices: Rows of `vertices`. Facet f has entries `facet_vertex_starts[f]` to `facet_vertex_starts[f + 1]`.
+        facet_vertices: Rows of `vertices`. Facet f has those from `facet_vertex_starts[f]` to the next start.
         facet_vertex_starts: One entry per facet, and the end.
     """
 

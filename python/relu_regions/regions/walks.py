@@ -1,0 +1,106 @@
+"""Regions in the order that they are met: along a segment, or outwards from one."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from relu_regions._integers import integer
+from relu_regions._lowering import InputShape
+from relu_regions._refusal import refuse_if_past, region_limit
+from relu_regions.domains import Slice
+from relu_regions.domains.arguments import as_floats
+from relu_regions.regions.cell import Cell
+from relu_regions.regions.enumeration import enumerate_regions
+from relu_regions.regions.partition import Partition
+from relu_regions.regions.patterns import Positions
+from relu_regions.regions.points import without_batch_axis
+from relu_regions.regions.region import Region
+from relu_regions.regions.region_list import RegionList
+from relu_regions.stages import Floats
+
+_MOST_EXPLORED = 10**6
+
+
+class Walk(NamedTuple):
+    """Region k holds `start + t * (end - start)` for t between `breakpoints[k]` and `breakpoints[k + 1]`."""
+
+    regions: RegionList
+    breakpoints: Floats
+
+
+class Neighbourhood(NamedTuple):
+    """Regions, nearest first, and the least number of facets that lie between each and the first."""
+
+    regions: RegionList
+    steps: Positions
+
+
+def regions_along(
+    model: object,
+    start: ArrayLike,
+    end: ArrayLike,
+    *,
+    threads: int | None = None,
+    timeout: float | None = None,
+    max_regions: float | None = None,
+    input_shape: InputShape = None,
+    activation: str | None = None,
+) -> Walk:
+    """The activation regions of the segment between two inputs, in order. The segment is their domain.
+
+    The order is exact and the breakpoints are floats. The options are those of `enumerate_regions`.
+    """
+    first, last = without_batch_axis(as_floats(start, "start")), without_batch_axis(as_floats(end, "end"))
+    if first.shape != last.shape or np.array_equal(first, last):
+        raise ValueError("start and end must be two different inputs of the same shape")
+    partition = enumerate_regions(
+        model,
+        Slice.through([first, last], "hull"),
+        threads=threads,
+        timeout=timeout,
+        max_regions=max_regions,
+        input_shape=input_shape,
+        activation=activation,
+    )
+    order = _in_order(partition)
+    lengths = partition.volumes[order].cumsum()
+    return Walk(partition[order], np.append(0, lengths / lengths[-1]))
+
+
+def explore(region: Region, steps: int = 1, *, max_regions: float | None = None) -> Neighbourhood:
+    """The regions that can be reached from `region` by crossing at most `steps` facets.
+
+    Raises:
+        TooLarge: If there are more than `max_regions`, which is a million by default.
+    """
+    if not isinstance(region, Region):
+        raise TypeError(f"region must be a Region, such as region_at gives, not {type(region).__name__}")
+    setting, limit = region._cell.setting, region_limit(max_regions, _MOST_EXPLORED)
+    reached, frontier = {region._cell.key.tobytes(): 0}, [region._cell.key]
+    for step in range(1, 1 + integer(steps, "steps")):
+        cells, frontier = (Cell(setting, key) for key in frontier), []
+        for key in (key for cell in cells for key in cell.neighbour_keys() if key.tobytes() not in reached):
+            reached[key.tobytes()] = step
+            frontier.append(key)
+            refuse_if_past(len(reached), limit, "take fewer steps, or raise the limit with max_regions=")
+        if not frontier:
+            break
+    keys = np.frombuffer(b"".join(reached), np.uint8).reshape(len(reached), -1)
+    return Neighbourhood(RegionList(setting, keys), np.array(list(reached.values())))
+
+
+def _in_order(segment: Partition) -> Positions:
+    """Follows the neighbours from the start, since the ends of thin regions may round to one float."""
+    pairs = segment.adjacent_pairs
+    # A region has two neighbours at most, so their sum less the one behind is the one ahead.
+    sums = np.zeros(len(segment), np.int64)
+    np.add.at(sums, pairs.ravel(), pairs[:, ::-1].ravel())
+    keys, _ = segment._setting.locate(np.zeros((1, 1)))
+    order, behind, both = segment._find_keys(keys).tolist(), 0, sums.tolist()
+    for _ in range(len(pairs)):
+        order.append(both[order[-1]] - behind)
+        behind = order[-2]
+    return np.array(order)
