@@ -71,25 +71,30 @@ struct PlaneSet {
   [[nodiscard]] PlaneSet part(int first, int count) const { return {columns + first, entries + first, stride, count}; }
 };
 
-// One bit for each plane, in words that the filter fills a pack at a time.
+// The filter's answer, one bit for each plane.
 struct SideBits {
   Mask* above;
   Mask* unsure;
 
-  RR_INLINE void set(int first, int size, unsigned is_above, unsigned is_below) const {
-    static_assert(std::endian::native == std::endian::little);
-    const unsigned present = size - first >= kLanes ? 0xff : (1U << (size - first)) - 1;
-    reinterpret_cast<std::uint8_t*>(above)[first / kLanes] = static_cast<std::uint8_t>(is_above & present);
-    reinterpret_cast<std::uint8_t*>(unsure)[first / kLanes] =
-        static_cast<std::uint8_t>(~(is_above | is_below) & present);
+  RR_INLINE void set(int word, int planes, Mask is_above, Mask is_below) const {
+    above[word] = is_above & first_bits(planes);
+    unsure[word] = ~(is_above | is_below) & first_bits(planes);
   }
 };
 
-// The error of a pack of planes' values at points known to within `point_error`. Infinite or NaN after an overflow.
-RR_INLINE Pack value_error(Pack norm, Pack radius, int dimension, double point_error) {
-  const Pack margin = multiply_add(evaluation_error(dimension), norm, radius);
-  return multiply_add(kInflate, multiply_add(point_error, norm + radius, margin), broadcast(kUnderflow));
-}
+// PlaneBounds for planes that are known by their norms and radii, at points known to within `point_error`.
+struct ValueError {
+  RR_INLINE ValueError(int dimension, double point_error)
+      : per_norm((evaluation_error(dimension) + point_error) * kInflate), per_radius((1 + point_error) * kInflate) {}
+
+  // Infinite or NaN after an overflow.
+  [[nodiscard]] RR_INLINE Pack of(Pack norm, Pack radius) const {
+    return multiply_add(per_norm, norm, multiply_add(per_radius, radius, broadcast(kUnderflow)));
+  }
+
+  double per_norm;
+  double per_radius;
+};
 
 // Planes of a batch that do not cut a cell. Those in neither mask are zero on it.
 struct Survey {

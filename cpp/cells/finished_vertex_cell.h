@@ -4,16 +4,15 @@
 #include <vector>
 
 #include "cells/finished_cell.h"
-#include "cells/vertex_points.h"
+#include "cells/vertex_graph.h"
 
 RR_TARGET_BEGIN
 
-template <class Cell>
 class FinishedVertexCell final : public FinishedCell {
  public:
   FinishedVertexCell(VertexPoints& points, int coordinates) : points_(points) { skeleton_.dimension = coordinates - 1; }
 
-  void show(const Cell& cell) { cell_ = &cell, is_built_ = false; }
+  void show(const VertexGraph& cell) { cell_ = &cell, is_built_ = false; }
 
   std::span<const PlaneId> boundary() override { return skeleton()->planes; }
   bool is_facet(int index) override { return skeleton_.is_facet(index); }
@@ -40,6 +39,9 @@ class FinishedVertexCell final : public FinishedCell {
   }
 
  private:
+  // The proven bound on a vertex that is handed out. Its true error is nearly always near roundoff.
+  static constexpr double kShownError = 0x1p-20;
+
   // Numbers the ids in the order of their first appearance. `numbers` is never cleared, so an entry is checked.
   static int number(std::uint32_t id, std::vector<std::uint32_t>& ids, std::vector<std::uint32_t>& numbers) {
     if (id >= numbers.size()) numbers.resize((2 * std::size_t{id}) + 1);
@@ -55,7 +57,7 @@ class FinishedVertexCell final : public FinishedCell {
     skeleton_.corner_planes.clear();
     point_ids_.clear();
     facet_ids_.clear();
-    for (const auto& vertex : cell_->all_vertices()) {
+    for (const Vertex& vertex : cell_->all_vertices()) {
       skeleton_.corner_vertices.push_back(number(vertex.point, point_ids_, point_numbers_));
       for (const std::uint32_t facet : points_.facets(vertex.corner)) {
         skeleton_.corner_planes.push_back(number(facet, facet_ids_, facet_numbers_));
@@ -65,13 +67,13 @@ class FinishedVertexCell final : public FinishedCell {
     for (const std::uint32_t facet : facet_ids_) skeleton_.planes.push_back(points_.plane_of(facet));
     skeleton_.vertices.clear();
     for (const PointId point : point_ids_) {
-      points_.refresh_if_stale(point);
+      points_.refine(point, kShownError);
       skeleton_.vertices.insert(skeleton_.vertices.end(), points_[point].x, points_[point].x + skeleton_.dimension + 1);
     }
   }
 
   VertexPoints& points_;
-  const Cell* cell_ = nullptr;
+  const VertexGraph* cell_ = nullptr;
   bool is_built_ = false;
   Skeleton skeleton_;
   std::vector<PointId> point_ids_;

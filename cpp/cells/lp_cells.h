@@ -85,22 +85,27 @@ class LpCells {
 
   // Interval arithmetic on the domain's box.
   void bound(const Cell& /*cell*/, const Planes& planes, SideBits sides) const {
-    for (int first = 0; first < planes.size; first += kLanes) {
-      if (!plan_.box) {
-        sides.set(first, planes.size, 0, 0);
-        continue;
+    const ValueError doubt(dimension_, sum_error(0));
+    for (int word = 0; word < words_for(planes.size); word++) {
+      const int size = std::min(kMaskBits, planes.size - (word * kMaskBits));
+      Mask above = 0;
+      Mask below = 0;
+      for (int first = 0; plan_.box && first < size; first += kLanes) {
+        const double* const columns = row_of(planes.columns, word, kMaskBits) + first;
+        Pack lowest = broadcast(0);
+        Pack highest = broadcast(0);
+        Pack norm = broadcast(0);
+        for (int k = 0; k < dimension_; k++) {
+          const Pack plane = load(row_of(columns, k, planes.stride));
+          lowest = lowest + min(plan_.box->lower[k] * plane, plan_.box->upper[k] * plane);
+          highest = highest + max(plan_.box->lower[k] * plane, plan_.box->upper[k] * plane);
+          norm = norm + abs(plane);
+        }
+        const Pack margin = doubt.of(norm, load(row_of(columns, dimension_, planes.stride)));
+        above |= Mask{greater(lowest, margin)} << first;
+        below |= Mask{greater(-margin, highest)} << first;
       }
-      Pack lowest = broadcast(0);
-      Pack highest = broadcast(0);
-      Pack norm = broadcast(0);
-      for (int k = 0; k < dimension_; k++) {
-        const Pack plane = load(planes.column(k) + first);
-        lowest = lowest + min(plan_.box->lower[k] * plane, plan_.box->upper[k] * plane);
-        highest = highest + max(plan_.box->lower[k] * plane, plan_.box->upper[k] * plane);
-        norm = norm + abs(plane);
-      }
-      const Pack doubt = value_error(norm, load(planes.column(dimension_) + first), dimension_, sum_error(0));
-      sides.set(first, planes.size, greater(lowest, doubt), greater(-doubt, highest));
+      sides.set(word, size, above, below);
     }
   }
 

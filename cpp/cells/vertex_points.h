@@ -89,8 +89,8 @@ class VertexPoints {
   // Gives a corner its place between two points, which are strictly above and below the knife.
   RR_INLINE void interpolate(PointId corner, PointId above, PointId below, const Knife& knife) {
     if (std::max(points_[above].error, points_[below].error) > kStaleError) [[unlikely]] {
-      refresh_if_stale(above);
-      refresh_if_stale(below);
+      refine(above, kStaleError);
+      refine(below, kStaleError);
     }
     const Point& u = points_[above];
     const Point& v = points_[below];
@@ -119,7 +119,7 @@ class VertexPoints {
   [[gnu::noinline]] Sign settle(PointId id, const PlaneSet& planes, int index) {
     counters_.add(Event::doubtful_signs);
     const PlaneId plane = planes.entries[index].id;
-    alignas(kAlignment) double coefficients[kLanes] = {};
+    double coefficients[kLanes];
     for (int k = 0; k < dimension_; k++) coefficients[k] = planes.column(k)[index];
     PlaneBounds bounds = planes.bounds(index, dimension_);
 
@@ -142,9 +142,10 @@ class VertexPoints {
     return restriction_.exact(plane).at(vertex).sign();
   }
 
-  [[gnu::noinline]] void refresh_if_stale(PointId id) {
-    if (points_[id].error <= kStaleError || points_[id].is_refreshed) return;
-    if (!refresh(id) || points_[id].error > 0x1p-12) exact(id);
+  [[gnu::noinline]] void refine(PointId id, double wanted_error) {
+    if (points_[id].error > wanted_error && !points_[id].is_refreshed) refresh(id);
+    if (points_[id].error > wanted_error && restriction_.tighten()) refresh(id);
+    if (points_[id].error > wanted_error) exact(id);
   }
 
   [[nodiscard]] PlaneId plane_of(std::uint32_t facet) const { return facets_[facet].id; }
@@ -195,7 +196,7 @@ class VertexPoints {
   };
 
   // Each interpolation multiplies the error bound; past this, a refresh is cheaper than the doubts to come.
-  static constexpr double kStaleError = 0x1p-24;
+  static constexpr double kStaleError = 0x1p-13;
 
   std::span<const PlaneId> facet_planes(PointId id) {
     std::size_t count = 0;
@@ -217,14 +218,15 @@ class VertexPoints {
   // A non-zero value is at least the plane's quantum times the distance between the point's integer steps.
   RR_INLINE std::optional<Sign> float_sign(PointId id, const double* plane, const PlaneBounds& bounds) {
     const Point& point = points_[id];
-    const Pack x = load(point.x);
-    const double value = sum(load(plane) * x);
+    double value = 0;
+    for (int k = 0; k < dimension_; k++) value += plane[k] * point.x[k];
     const double error = bounds.margin + (bounds.slope * point.error);
     if (std::fabs(value) > error) {
       counters_.add(Event::sign_by_refresh);
       return sign_of(value);
     }
-    if (4 * error < bounds.quantum && 4 * error < bounds.quantum * spacing(id) * (largest(abs(x)) - point.error)) {
+    if (4 * error < bounds.quantum &&
+        4 * error < bounds.quantum * spacing(id) * (largest(abs(load(point.x))) - point.error)) {
       counters_.add(Event::zero_by_separation);
       return Sign::zero;
     }

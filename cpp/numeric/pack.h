@@ -172,13 +172,24 @@ RR_INLINE double sum(Pack x) { return fold<native::add>(x); }
 RR_INLINE double smallest(Pack x) { return fold<native::min>(x); }
 RR_INLINE double largest(Pack x) { return fold<native::max>(x); }
 
+RR_INLINE native::Words load_words(const std::uint64_t* from, int part) {
+  native::Words words;
+  std::memcpy(&words, row_of(from, part, kRegisterLanes), sizeof words);
+  return words;
+}
+
+// Bit k is set where sets[k] has no member of `set`.
+RR_INLINE unsigned lack(std::uint64_t set, const std::uint64_t* sets) {
+  unsigned bits = 0;
+  RR_UNROLL for (int p = 0; p < kParts; p++) bits |= native::zeros(set & load_words(sets, p)) << (p * kRegisterLanes);
+  return bits;
+}
+
 // Bit k is set where `set` has at most one member that sets[k] lacks.
 RR_INLINE unsigned lacks_at_most_one(std::uint64_t set, const std::uint64_t* sets) {
   unsigned bits = 0;
   RR_UNROLL for (int p = 0; p < kParts; p++) {
-    native::Words others;
-    std::memcpy(&others, row_of(sets, p, kRegisterLanes), sizeof others);
-    const native::Words lacking = set & ~others;
+    const native::Words lacking = set & ~load_words(sets, p);
     bits |= native::zeros(lacking & (lacking - 1)) << (p * kRegisterLanes);
   }
   return bits;

@@ -211,11 +211,7 @@ class Traversal final : public Explorer {
     take_unsure(node, sides.unsure, later.size, [&](int k) { return later.entries[k].id.unit; });
   }
 
-  RR_INLINE Mask* filter_bits(int planes) {
-    Mask* const words = workspace_.arena.allocate<Mask>(words_for(planes) + 1);
-    words[planes / kMaskBits] = 0;
-    return words;
-  }
+  RR_INLINE Mask* filter_bits(int planes) { return workspace_.arena.allocate<Mask>(words_for(planes)); }
 
   // Begins a batch with the planes that the filter could not settle.
   template <class GateOf>
