@@ -1,6 +1,6 @@
 """Exact enumeration of the linear regions of ReLU networks."""
 
-from relu_regions import bounds, constructions
+from relu_regions import bounds, constructions, plot
 from relu_regions.analysis import (
     ClassChanges,
     check_equivalence,
@@ -15,7 +15,9 @@ from relu_regions.bounds_report import check_bounds
 from relu_regions.counting import count_regions_batch, count_regions_exact
 from relu_regions.domains import Box, Domain, Polytope, Slice
 from relu_regions.errors import Incomplete, TooLarge, UnsupportedModel
+from relu_regions.estimation import Estimate, estimate_regions
 from relu_regions.importers import as_network
+from relu_regions.jobs.shards import write_shards
 from relu_regions.network import Network
 from relu_regions.regions import (
     LinearPartition,
@@ -37,6 +39,7 @@ __all__ = [
     "Box",
     "ClassChanges",
     "Domain",
+    "Estimate",
     "Incomplete",
     "LinearPartition",
     "Network",
@@ -61,13 +64,16 @@ __all__ = [
     "count_regions_sampled",
     "decision_boundary",
     "enumerate_regions",
+    "estimate_regions",
     "explore",
     "iter_regions",
     "lipschitz_constant",
     "output_range",
+    "plot",
     "read_vnnlib",
     "region_at",
     "regions_along",
     "regions_at",
     "verify",
+    "write_shards",
 ]

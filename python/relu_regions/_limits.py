@@ -8,6 +8,9 @@ import os
 
 from relu_regions.errors import Incomplete
 
+MOST_REGIONS = 10**16
+"""A week of 64 cores at 250 million regions a second each."""
+
 _MOST_THREADS = 4096
 
 
@@ -31,6 +34,17 @@ def seconds(timeout: float | None) -> float:
     if not timeout > 0:
         raise ValueError(f"timeout must be a positive number of seconds, or None for no limit, not {timeout}")
     return float(timeout)
+
+
+def region_limit(max_regions: float | None, default: float = MOST_REGIONS) -> float:
+    """The most regions allowed, which may be infinite."""
+    if max_regions is None:
+        return default
+    if isinstance(max_regions, bool) or not isinstance(max_regions, numbers.Real):
+        raise TypeError(f"max_regions must be a number, or math.inf for no limit, not {type(max_regions).__name__}")
+    if not max_regions >= 1:
+        raise ValueError(f"max_regions must be at least 1, or math.inf for no limit, not {max_regions}")
+    return int(max_regions) if max_regions < math.inf else math.inf
 
 
 def stopped(raised: BaseException | None, timeout: float | None, lower_bound: int) -> BaseException:

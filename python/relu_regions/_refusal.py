@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import math
-import numbers
 import time
 
 import numpy as np
 
 from relu_regions import _core
 from relu_regions._integers import scientific
+from relu_regions._limits import region_limit as region_limit
 from relu_regions.errors import TooLarge
 from relu_regions.jobs.descent import Descent
 from relu_regions.network import Network
-
-MOST_REGIONS = 10**16
-"""A week of 64 cores at 250 million regions a second each."""
 
 ADVICE = "count on a Slice or a smaller Box, get the size from estimate_regions, or raise the limit with max_regions="
 
@@ -29,17 +26,6 @@ _POPULATIONS = (1, *[16] * 15)
 _CLEAR_BITS = 16
 
 
-def region_limit(max_regions: float | None, default: float = MOST_REGIONS) -> float:
-    """The most regions allowed, which may be infinite."""
-    if max_regions is None:
-        return default
-    if isinstance(max_regions, bool) or not isinstance(max_regions, numbers.Real):
-        raise TypeError(f"max_regions must be a number, or math.inf for no limit, not {type(max_regions).__name__}")
-    if not max_regions >= 1:
-        raise ValueError(f"max_regions must be at least 1, or math.inf for no limit, not {max_regions}")
-    return int(max_regions) if max_regions < math.inf else math.inf
-
-
 def refuse_if_past(regions: int, limit: float, advice: str = ADVICE, doubt: str = "proven") -> None:
     """Raise `TooLarge` if a lower bound on the count is past the limit."""
     if regions > limit:
@@ -49,7 +35,7 @@ def refuse_if_past(regions: int, limit: float, advice: str = ADVICE, doubt: str 
         )
 
 
-def refuse_if_hopeless(
+def refuse_if_hopeless(  # noqa: PLR0917
     network: Network, search: _core.Search, limit: float, threads: int, seconds: float, advice: str = ADVICE
 ) -> None:
     """Raise `TooLarge` if the whole job can be shown quickly to be past the limit. The search is left as it was.
@@ -76,3 +62,8 @@ def refuse_if_hopeless(
         log_product += log_estimate
         if log_product / count < log_limit - _CLEAR_BITS / count**2:
             return
+
+
+def needs_no_enumeration(network: Network, search: _core.Search) -> bool:
+    """Whether the core has the count in closed form, as it does for one layer of independent planes."""
+    return network.depth == 1 and search.plan()["free_gates"] > 0

@@ -7,6 +7,7 @@ with chance p at weight w / p. The regions found, times their weights, therefore
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -19,7 +20,7 @@ from relu_regions.jobs.units import WHOLE_DOMAIN, Unit
 from relu_regions.network import Network
 from relu_regions.stages import Floats
 
-_LEAST_LEVELS = 3
+_LEAST_LEVELS = 4
 # Every guess is raised by this share of the mean, so that one which is far too low makes no huge weight.
 _CAUTION = 0.1
 _LEAST_LOG_SCORE = -40.0
@@ -45,14 +46,12 @@ class Descent:
         self._log_weights = np.zeros(len(self.units))
         self.totals = [Fraction(0)] * replicates
         """Each replicate's estimate, once no units are left."""
-        self.seen = 0
-        """The distinct regions and dropped branches of the first replicate: a proven lower bound."""
 
     def step(self, threads: int, seconds: float) -> bool:
         """Go a few choices deeper. Returns False, with nothing changed, if time runs out."""
         # A unit is rebuilt from the root, so a deep one is worth searching further.
         levels = max(_LEAST_LEVELS, len(self.units[0]).bit_length() - 4)
-        expansion = self._search.expand(self.units, levels, threads, seconds)
+        expansion = self._search.expand(self.units, levels, threads, seconds) if seconds > 0 else None
         if expansion is None:
             return False
         regions, branches, parents, hints = expansion
@@ -67,15 +66,21 @@ class Descent:
             if own.sum() > self._population:
                 chances[own] = _chances(_scores(log_weights[own], log_sizes[own]), self._population)
                 is_kept[own] = _systematic_sample(chances[own], self._rng)
-        self.seen += int(regions[self._replicate == 0].sum()) + int((~is_kept & (replicates == 0)).sum())
         self.units = [branches[index] for index in np.flatnonzero(is_kept)]
         self._replicate = replicates[is_kept]
         self._log_weights = (log_weights - np.log2(chances))[is_kept]
         return True
 
+    def finish(self, threads: int, seconds: float) -> bool:
+        """Step to the end. Returns False if time runs out."""
+        deadline = time.monotonic() + seconds
+        while self.units and self.step(threads, deadline - time.monotonic()):
+            pass
+        return not self.units
+
     def mean_so_far(self) -> Fraction:
         """After a step, the mean estimate if each unit left were one region. None has fewer."""
-        return (sum(self.totals) + _weighted_sum(self._log_weights, np.ones(len(self.units)))) / len(self.totals)
+        return sum(self.totals, _weighted_sum(self._log_weights, np.ones(len(self.units)))) / len(self.totals)
 
 
 def _weighted_sum(log_weights: Floats, values: Floats) -> Fraction:
@@ -105,4 +110,5 @@ def _chances(scores: Floats, population: int) -> Floats:
 
 def _systematic_sample(chances: Floats, rng: np.random.Generator) -> NDArray[np.bool_]:
     """Each with its chance, evenly spaced. Neighbours in the list are near in the tree, so that stratifies."""
-    return np.diff(np.floor(chances.cumsum() + rng.random()), prepend=0) > 0
+    is_taken: NDArray[np.bool_] = np.diff(np.floor(chances.cumsum() + rng.random()), prepend=0) > 0
+    return is_taken

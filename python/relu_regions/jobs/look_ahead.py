@@ -14,6 +14,7 @@ from relu_regions.stages import Floats, Gate
 _MEETING = 0.5
 # Below this, a width is rounding noise.
 _LEAST_WIDTH = 1e-11
+_STEPS_IN_AN_OCTAVE = 8
 _MOST_DIMENSIONS = 128
 
 
@@ -30,12 +31,12 @@ class LookAhead:
         """The base-2 logarithm of each branch's guessed count, from the hints that `Search.expand` gives."""
         layers, undecided = hints[:, 0].astype(int), hints[:, 1]
         # Rounded, since a width's last bits depend on what its thread did before.
-        widths = np.nan_to_num(hints[:, 2], nan=1, posinf=1).astype(np.float16).astype(float)
-        widths = hints[:, 2] + _LEAST_WIDTH
+        log_widths = np.log2(np.nan_to_num(hints[:, 2], nan=1, posinf=1) + _LEAST_WIDTH)
+        widths = np.exp2(np.round(_STEPS_IN_AN_OCTAVE * log_widths) / _STEPS_IN_AN_OCTAVE)
         last = np.array([branch[-1] if len(branch) else (-1, 0, 0) for branch in branches])
         ahead = np.maximum(self._gates[layers] - np.where(last[:, 0] == layers, last[:, 1] + 1, 0), undecided)
         # A plane cuts a cell with a chance in proportion to its width, at the rate seen in the current layers.
-        chances = np.minimum(widths * (undecided.sum() / (widths @ ahead)), 1)
+        chances = np.minimum(widths * (undecided.sum() / (widths * ahead).sum()), 1)
         return self._log_regions(undecided + chances * self._later_gates[layers])
 
     def _log_regions(self, planes: Floats) -> Floats:

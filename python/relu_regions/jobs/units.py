@@ -22,8 +22,10 @@ class Ledger:
     It is immutable, so whichever one an interruption finds is consistent.
     """
 
-    regions: int = 0
-    units: Sequence[Unit] = (WHOLE_DOMAIN,)
+    name: str
+    """Random, and kept when the run is resumed."""
+    regions: int
+    units: Sequence[Unit]
     shards: int = 0
     """How many files hold the regions found, in a run that writes them."""
 

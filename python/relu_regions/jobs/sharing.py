@@ -1,0 +1,32 @@
+"""How a cluster's work is cut into tasks. Dask places them, and runs them again when a worker is lost.
+
+A task is a bundle of units and a time. What it leaves is dealt into as many new tasks as there is room for, so a unit
+that proves large is split again, and small ones stay together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Sized
+from typing import TypeVar
+
+UnitLike = TypeVar("UnitLike", bound=Sized)
+
+# One to run, and one to hide the round trip through the scheduler.
+TASKS_PER_THREAD = 2
+
+_SHORTEST_SECONDS = 0.05
+_LONGEST_SECONDS = 10.0
+_SHARE_OF_THE_RUN = 0.04
+_HURRY = 8
+
+
+def deal(units: Sequence[UnitLike], hands: int) -> list[list[UnitLike]]:
+    """At most `hands` bundles. A unit of few choices is likely large, so each bundle gets its share of those."""
+    by_size = sorted(units, key=len)
+    return [by_size[hand::hands] for hand in range(min(hands, len(by_size)))]
+
+
+def task_seconds(elapsed: float, *, is_short_of_work: bool) -> float:
+    """Long enough to spare the scheduler, and short enough that no worker waits long for a share."""
+    seconds = min(_SHARE_OF_THE_RUN * elapsed, _LONGEST_SECONDS)
+    return max(seconds / _HURRY if is_short_of_work else seconds, _SHORTEST_SECONDS)
