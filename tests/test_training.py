@@ -1,5 +1,7 @@
 """The training loop of the studies."""
 
+import math
+
 import numpy as np
 import pytest
 import torch
@@ -18,6 +20,23 @@ def parameters(model):
 def test_mlp_has_the_size_that_the_report_gives():
     assert len(parameters(mlp([784, 20, 10]))) == 15910
     assert [type(layer) for layer in mlp([2, 3, 1], activation=nn.GELU)] == [nn.Flatten, nn.Linear, nn.GELU, nn.Linear]
+
+
+def test_he_weights_have_variance_two_over_the_inputs():
+    assert mlp([200, 300, 1], he_weights=True)[1].weight.var().item() == pytest.approx(2 / 200, rel=0.03)
+
+
+@pytest.mark.parametrize("is_flushing", [False, True])
+def test_training_restores_the_threads_and_the_floating_point_mode(is_flushing):
+    threads, smallest = torch.get_num_threads(), math.ulp(0.0)
+    try:
+        torch.set_num_threads(2)
+        is_set = torch.set_flush_denormal(is_flushing)
+        train(mlp([2, 2]), POINTS, XOR, epochs=1)
+        assert (torch.get_num_threads(), smallest * 2 == 0) == (2, is_flushing and is_set)
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
 
 
 def test_learns_to_classify():

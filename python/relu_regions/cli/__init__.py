@@ -8,12 +8,12 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from relu_regions.cli import count, info
+from relu_regions.cli import count, info, study
 from relu_regions.errors import Incomplete, TooLarge
 
 __all__ = ["main"]
 
-_COMMANDS = {"count": count, "info": info}
+_COMMANDS = {"count": count, "info": info, "study": study}
 
 _MISTAKE = 2
 _INCOMPLETE = 3

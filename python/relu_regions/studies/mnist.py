@@ -9,13 +9,17 @@ import os
 import tempfile
 import urllib.request
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+from relu_regions._integers import integer, layer_widths
+
+DIGITS = 10
 
 MIRRORS = ("https://ossci-datasets.s3.amazonaws.com/mnist/", "https://storage.googleapis.com/cvdf-datasets/mnist/")
 
@@ -37,6 +41,22 @@ class Digits:
 
     images: NDArray[np.float32]
     labels: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, which: slice | NDArray[np.integer]) -> Digits:
+        return Digits(self.images[which], self.labels[which])
+
+    def draw(self, count: int, rng: np.random.Generator) -> Digits:
+        """`count` different images, at random."""
+        if integer(count, "count", least=1) > len(self):
+            raise ValueError(f"{count:,} images are needed, and the set has {len(self):,}")
+        return self[rng.permutation(len(self))[:count]]
+
+    def widths(self, hidden_widths: Iterable[int]) -> list[int]:
+        """The widths of a classifier of these images, from the pixels to the ten digits."""
+        return [math.prod(self.images.shape[1:]), *layer_widths(hidden_widths), DIGITS]
 
 
 def load_mnist(folder: str | os.PathLike[str] | None = None) -> tuple[Digits, Digits]:

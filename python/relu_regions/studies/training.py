@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
-from relu_regions._extras import require
 from relu_regions._integers import integer
-
-if TYPE_CHECKING:
-    import torch
-    from torch import nn
-else:
-    torch = require("torch", "torch")
-    nn = torch.nn
+from relu_regions.stages import Floats
+from relu_regions.studies._torch import nn, torch
 
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+# On small batches the update costs more than the gradient, and the fused one takes half the time.
+_ADAM = partial(torch.optim.Adam, fused=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +32,23 @@ class Checkpoint:
     model: nn.Module
 
 
-def mlp(widths: Sequence[int], *, activation: Callable[[], nn.Module] = nn.ReLU, seed: int = 0) -> nn.Sequential:
-    """A multilayer perceptron with torch's default initialisation. `widths` runs from the inputs to the outputs."""
+def mlp(
+    widths: Sequence[int], *, activation: Callable[[], nn.Module] = nn.ReLU, he_weights: bool = False, seed: int = 0
+) -> nn.Sequential:
+    """A multilayer perceptron. `widths` runs from the inputs to the outputs.
+
+    It has torch's default initialisation, under which a signal fades with depth. With `he_weights`, the weights are
+    instead Gaussian with variance 2 / inputs, which keeps its size through ReLUs.
+    """
     sizes = [integer(width, f"widths[{layer}]", least=1) for layer, width in enumerate(widths)]
     if len(sizes) < 2:
         raise ValueError(f"widths must give at least the numbers of inputs and outputs, not {sizes}")
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         layers = [layer for inputs, outputs in pairwise(sizes) for layer in (nn.Linear(inputs, outputs), activation())]
+        if he_weights:
+            for layer in layers[::2]:
+                nn.init.kaiming_normal_(layer.get_parameter("weight"))
     return nn.Sequential(nn.Flatten(), *layers[:-1])
 
 
@@ -53,7 +60,7 @@ def train(
     epochs: int,
     batch_size: int = 10,
     learning_rate: float = 0.001,
-    optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.Adam,
+    optimizer: Callable[..., torch.optim.Optimizer] = _ADAM,
     loss: Loss | None = None,
     checkpoints: Iterable[float] = (),
     seed: int = 0,
@@ -63,7 +70,8 @@ def train(
 
     A checkpoint may fall within an epoch, and 0 is the model as given. The default loss is cross-entropy for integer
     targets, else the mean squared error. The batch size and learning rate are those of Jeong, Barton and Ramirez
-    (2020), who name no optimiser. `seed` fixes the order of the data and the dropout on a CPU.
+    (2020), who name no optimiser; ours is Adam. `seed` fixes the order of the data and the dropout on a CPU, where the
+    updates run on one thread.
     """
     x, y = _tensors(model, inputs, targets)
     batches = math.ceil(len(x) / integer(batch_size, "batch_size", least=1))
@@ -82,10 +90,11 @@ def train(
 
     history = [checkpoint(0)] if 0 in marks else []
     model.train()
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), _one_fast_thread():
         torch.default_generator.manual_seed(seed)
         order = (batch for _ in range(epochs) for batch in torch.split(torch.randperm(len(x)), batch_size))
-        for step, batch in enumerate(tqdm(order, total=steps, unit="batch", disable=not progress), start=1):
+        bar = tqdm(order, total=steps, unit="batch", leave=None, disable=not progress)
+        for step, batch in enumerate(bar, start=1):
             updater.zero_grad()
             torch.autograd.backward(criterion(model(x[batch]), y[batch]))
             updater.step()
@@ -99,6 +108,33 @@ def accuracy(model: nn.Module, inputs: ArrayLike, labels: ArrayLike) -> float:
     """The share of `inputs` whose largest output, in evaluation mode, is the label."""
     x, y = _tensors(model, inputs, labels)
     return float((_predict(copy.deepcopy(model).eval(), x).argmax(dim=1) == y.flatten()).double().mean())
+
+
+def predict(model: nn.Module, inputs: ArrayLike) -> Floats:
+    """The outputs for a batch of inputs, in evaluation mode."""
+    x, _ = _tensors(model, inputs, inputs)
+    return _predict(copy.deepcopy(model).eval(), x).double().numpy(force=True)
+
+
+def parameter_count(model: nn.Module) -> int:
+    """The number of weights and biases."""
+    return sum(parameter.numel() for parameter in model.parameters())
+
+
+@contextmanager
+def _one_fast_thread() -> Iterator[None]:
+    """One thread, so that sums do not depend on the core count, with subnormal numbers flushed to zero.
+
+    Adam's averages for a blank pixel or a dead unit decay into that range, where arithmetic is many times slower.
+    """
+    threads, was_flushing = torch.get_num_threads(), math.ulp(0.0) / 1 == 0
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
+        torch.set_num_threads(threads)
 
 
 def _tensors(model: nn.Module, inputs: ArrayLike, targets: ArrayLike) -> tuple[torch.Tensor, torch.Tensor]:

@@ -1,0 +1,43 @@
+"""Run a study, and write its tables and figures to a folder."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any, get_args
+
+from relu_regions.cli import options
+from relu_regions.studies.noise import Noise
+from relu_regions.studies.reports import STUDIES, Run, write_report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options of `study`."""
+    studies = parser.add_subparsers(title="studies", metavar="NAME", dest="study", required=True)
+    for name, summary in STUDIES.items():
+        study = studies.add_parser(name, help=summary, description=summary)
+        study.add_argument(
+            "--output", "-o", metavar="FOLDER", type=Path, default=Path("studies"), help="default: studies"
+        )
+        study.add_argument("--quick", action="store_true", help="a run of seconds, too small to conclude from")
+        study.add_argument("--seed", metavar="N", type=int, default=0, help="default: 0")
+        study.add_argument("--threads", metavar="N", type=int, help="for counting (default: one per core)")
+        if name == "perturbation":
+            options.add_model_and_domain(study)
+            study.add_argument("--noise", choices=get_args(Noise), default=Run.noise, help="w(1 + e), or w + e")
+        elif name != "sawtooth":
+            study.add_argument("--mnist", metavar="FOLDER", type=Path, help="the IDX files (default: download them)")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Print the path of each file, as soon as it is written."""
+    given: dict[str, Any] = {
+        name: value for name, value in vars(arguments).items() if name in {"quick", "seed", "threads", "mnist", "noise"}
+    }
+    if arguments.study == "perturbation":
+        network, domains = options.load(arguments)
+        if len(domains) > 1:
+            raise ValueError(f"{arguments.vnnlib} has {len(domains)} sets of inputs, and the study takes one")
+        given |= {"network": network, "domain": domains[0]}
+    for path in write_report(arguments.study, Run(progress=True, **given), arguments.output):
+        print(path, flush=True)

@@ -1,0 +1,45 @@
+"""Each study as files. Its module here has `outputs(run)`, which yields its tables and figures with their names."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from relu_regions._extras import require
+from relu_regions.studies.reports.run import Run
+from relu_regions.studies.table import Table
+
+__all__ = ["STUDIES", "Run", "write_report"]
+
+STUDIES = {
+    "sawtooth": "the sawtooth's pieces under noise on its parameters",
+    "perturbation": "any model's regions under noise on its parameters",
+    "architectures": "accuracy and regions of eleven MNIST networks",
+    "svd": "the SVD classifier's accuracy, by rank and by share of training data",
+    "training": "regions on lines and planes during training",
+    "layer-splits": "regions over all images, for 22 neurons in two layers",
+    "learnability": "learning the sawtooth, and a shallow student of a deep teacher",
+    "lecture": "XOR, depth against width, and six activations",
+}
+
+_DOTS_PER_INCH = 100
+
+
+def write_report(name: str, run: Run, folder: Path) -> Iterator[Path]:
+    """Runs a study, and yields each file as soon as it is written to `folder`."""
+    if name not in STUDIES:
+        raise ValueError(f"there is no study {name!r}; the studies are {', '.join(STUDIES)}")
+    # Anything that would lose the results fails before the training starts.
+    require("matplotlib", "plot")
+    report = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    folder.mkdir(parents=True, exist_ok=True)
+    for file_name, output in report.outputs(run):
+        path = folder / file_name
+        if isinstance(output, Table):
+            output.write_csv(path)
+        elif path.suffix == ".png":
+            output.savefig(path, dpi=_DOTS_PER_INCH)
+        else:
+            output.save(path, writer="pillow")
+        yield path

@@ -1,0 +1,41 @@
+"""The report on Table 1."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from relu_regions.studies.architectures import Architecture, ArchitectureRow, compare_architectures
+from relu_regions.studies.reports.charts import REFERENCE, grid
+from relu_regions.studies.reports.run import Outputs, Run
+from relu_regions.studies.table import Table
+
+
+def outputs(run: Run) -> Outputs:
+    """The table, and Figure 5 beside the regions."""
+    settings = run.settings(architectures=[Architecture(1, 20, 2), Architecture(3, 8, 2)], planes=2)
+    table = compare_architectures(*run.digits, threads=run.threads, **settings)
+    yield "architectures.csv", table
+    yield "architectures.png", draw(table)
+
+
+def draw(table: Table[ArchitectureRow]) -> Figure:
+    """Accuracy against parameters, and regions against neurons."""
+    figure, (scores, counts) = grid(1, 2, height=4)
+    networks = [group.rows[0] for group in table.groups("network").values()]
+    scores.scatter([row.parameters for row in networks], [row.test_accuracy for row in networks], label="measured")
+    if reported := [(row.parameters, row.reported_test_accuracy) for row in networks if row.reported_test_accuracy]:
+        scores.scatter(*np.transpose(reported), marker="x", color="black", linewidths=1, label="Jeong et al.")
+    for row in {(row.layers, row.width): row for row in networks}.values():
+        place = row.parameters, row.test_accuracy
+        scores.annotate(f"{row.layers}x{row.width}", place, (5, 2), textcoords="offset points", size=8, color="C0")
+    scores.set(xscale="log", xlabel="parameters", ylabel="test accuracy")
+
+    neurons = table.column("neurons")
+    counts.scatter(neurons, table.column("plane_regions"), s=12, label="whole plane")
+    counts.scatter(neurons, table.column("triangle_regions"), s=12, label="triangle")
+    counts.plot(np.sort(neurons), np.sort(neurons) ** 2 / 2, label="N² / 2", **REFERENCE)
+    counts.set(xscale="log", yscale="log", xlabel="hidden neurons N", ylabel="regions through three test images")
+    for axes in scores, counts:
+        axes.legend()
+    return figure
