@@ -7,9 +7,9 @@ import time
 from typing import Literal
 
 from relu_regions import _core
-from relu_regions._limits import seconds, thread_count
+from relu_regions._limits import region_limit, seconds, thread_count
 from relu_regions._lowering import Problem
-from relu_regions._refusal import refuse_if_hopeless, refuse_if_past, region_limit
+from relu_regions._refusal import refuse_if_hopeless, refuse_if_past
 
 Detail = Literal["keys", "volumes", "shapes"]
 

@@ -7,6 +7,7 @@ import os
 import numpy as np
 
 from relu_regions._lowering import Problem
+from relu_regions.domains import Domain
 from relu_regions.network import Network
 from relu_regions.regions.patterns import Keys, Positions, as_records
 from relu_regions.regions.setting import Setting
@@ -24,10 +25,10 @@ def write(path: str | os.PathLike[str], problem: Problem, keys: Keys, labels: Po
 def read(path: str | os.PathLike[str], threads: int | None) -> tuple[Setting, Keys, Positions | None]:
     """What `write` stored. Its form is checked, but only `verify` proves that the keys are the network's regions."""
     contents = read_archive(path, _KIND, _VERSION)
-    network, keys, labels = (contents.get(name) for name in ("network", "keys", "labels"))
-    if not isinstance(network, Network) or not isinstance(keys, np.ndarray):
-        raise ValueError(f"{path} is damaged: it lacks the network or the patterns")
-    setting = Setting(Problem.of(network, contents.get("domain")), threads)
+    network, domain, keys, labels = (contents.get(name) for name in ("network", "domain", "keys", "labels"))
+    if not (isinstance(network, Network) and isinstance(domain, Domain | None) and isinstance(keys, np.ndarray)):
+        raise ValueError(f"{path} is damaged: it lacks the network, the domain or the patterns")
+    setting = Setting(Problem.of(network, domain), threads)
     if keys.dtype != np.uint8 or keys.shape[1:] != (setting.layout.key_bytes,) or not _ascend(keys):
         raise ValueError(f"{path} is damaged: its patterns are out of order, or do not fit its network")
     if labels is not None and not _number_in_order(labels, len(keys)):

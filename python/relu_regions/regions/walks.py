@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from relu_regions._integers import integer
+from relu_regions._limits import region_limit
 from relu_regions._lowering import InputShape
-from relu_regions._refusal import refuse_if_past, region_limit
+from relu_regions._refusal import refuse_if_past
 from relu_regions.domains import Slice
 from relu_regions.domains.arguments import as_floats
 from relu_regions.regions.cell import Cell
