@@ -2,7 +2,9 @@
 
 import math
 import pickle
+import re
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -210,3 +212,10 @@ def test_a_region_can_be_pickled():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_manual_page_holds():
+    page = (Path(__file__).parents[1] / "docs" / "regions.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n([^`]*)```", page)
+    assert examples
+    exec("".join(examples), {})

@@ -11,6 +11,8 @@ import exact_geometry
 import networks
 import relu_regions as rr
 from exact_geometry import canonical
+from relu_regions._merging import summed_outputs
+from relu_regions.regions.graphs import distinct_pairs
 from relu_regions.stages import Gate, Step
 from relu_regions.verification import cells
 
@@ -147,6 +149,27 @@ def test_adjacency_and_merging(job):
     assert len(linear) == rr.count_regions_exact(job.network, job.domain, kind="linear") == max(labels) + 1
     merged_pairs = {tuple(sorted((labels[i], labels[j]))) for i, j in pairs if labels[i] != labels[j]}
     assert list(map(tuple, linear.adjacent_pairs.tolist())) == sorted(merged_pairs)
+
+
+@pytest.mark.parametrize("cell_type", ["vertex", "simplex", "hull"])
+def test_every_type_of_cell_gives_the_same(job, cell_type):
+    partition, problem = job.partition, job.partition.problem
+    assert np.array_equal(problem.core_search(cell_type).collect("keys", 10**6, 2, math.inf)["keys"], partition.keys)
+    contacts = problem.core_search(cell_type).contacts(partition.keys, 2)
+    assert np.array_equal(distinct_pairs(contacts, len(partition)), partition.adjacent_pairs)
+    labels, _, _ = problem.core_search(cell_type).merge(summed_outputs(problem), partition.keys, False, 2, math.inf)
+    assert np.array_equal(labels, partition.merged().labels)
+
+
+@pytest.mark.parametrize("family", ["ternary", "twins", "zero_bias", "step_beside_input", "relu_then_pool"])
+@pytest.mark.parametrize("kind", ["space", "box"])
+def test_adjacency_in_many_dimensions(family, kind, seed):
+    """The search's contacts come from its own cells, and a region's neighbours from its exact rows."""
+    rng = networks.generator(seed, family, kind)
+    partition = rr.enumerate_regions(networks.FAMILIES[family](rng, 9), networks.DOMAINS[kind](rng, 9))
+    pairs = partition.adjacent_pairs
+    for index in rng.permutation(len(partition))[:8]:
+        assert partition[index].neighbours() == list(partition[pairs[(pairs == index).any(axis=1)].sum(axis=1) - index])
 
 
 def test_shapes(job):

@@ -17,7 +17,8 @@ BYTES_IN_MEMORY = 2**32
 """What one result may take by default. It is fixed, so that a refusal depends on the job alone."""
 
 _BYTES_BESIDE_A_KEY = 64
-_SECONDS_BEFORE_SIZING = 0.25
+# Sizing takes a few milliseconds, so a job that ends within about that time goes without.
+_SECONDS_BEFORE_SIZING = 0.01
 _ADVICE = (
     "these are activation regions to hold in memory, so stream them with iter_regions, take a Slice or a smaller Box, "
     "or raise the limit with max_regions="
