@@ -55,7 +55,7 @@ class DecisionBoundary:
     @property
     def classes(self) -> Positions:
         """For each facet, the classes on its two sides."""
-        return self.labels[self.pairs]
+        return np.asarray(self.labels[self.pairs])
 
     @cached_property
     def vertices(self) -> list[Floats]:
@@ -158,7 +158,7 @@ def _exact_shares(setting: Setting, count: int, run: Run) -> Fractions:
         ):
             run.poll()
             volumes[label] += region.local.exact.volume
-    return volumes / volumes.sum()
+    return np.asarray(volumes / volumes.sum())
 
 
 def _domain_alone(problem: Problem) -> Polyhedron:

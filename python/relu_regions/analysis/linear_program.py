@@ -75,8 +75,11 @@ class _DualSimplex:
         table = np.array([objective, *rows], object)
         table[:, 0] *= self.scale
         self.objective, self.rows = table[0], table[1:]
-        self.rough_rows = np.array([_rough(row, max(map(abs, row[1:]), default=0)) for row in self.rows])
-        self.at_upper = np.append(False, np.where(self.objective[1:] == 0, np.isinf(lower), self.objective[1:] > 0))
+        self.rough_rows = _rough(self.rows, np.abs(self.rows[:, 1:]).max(axis=1, initial=1))
+        # A second objective decides ties in the first. Without it, a search for any feasible point has no direction.
+        generic = np.random.default_rng(0).integers(1, 2**20, self.size)
+        self.tie_breaker = np.where(np.append(False, np.isinf(lower)), generic, -generic).astype(object)
+        self.at_upper = np.where(self.objective == 0, self.tie_breaker, self.objective) > 0
         self.basic: list[int] = []
         self.tight: list[int] = []
         self.inverse = np.empty((0, 0), object)
@@ -95,7 +98,7 @@ class _DualSimplex:
         order: list[int] = list(range(len(self.rows)))
         if order and self.stalls < _STALLS_BEFORE_BLAND:
             guide = (self.point[:, 0] << 32) + self.point[:, 1]
-            order = np.argsort(self.rough_rows @ _rough(guide, max(map(abs, guide)))).tolist()
+            order = np.argsort(self.rough_rows @ _rough(guide[None], np.abs(guide).max(keepdims=True))[0]).tolist()
         multiples, rests = self.point.T
         is_finite = not multiples.any()
         for index in order:
@@ -110,7 +113,7 @@ class _DualSimplex:
         entering = self._entering(gains, costs, row @ self.point)
         if entering is None:
             return False
-        self.stalls = 0 if costs[entering] else self.stalls + 1
+        self.stalls = 0 if costs[entering] or self._reduced(self.tie_breaker)[entering] else self.stalls + 1
 
         table = np.vstack([self.inverse, gains[self.size :]])
         if entering < self.size:
@@ -169,9 +172,11 @@ class _DualSimplex:
         helpers: list[int] = (np.flatnonzero(np.where(at_upper, gains < 0, gains > 0)[1:]) + 1).tolist()
         # Distinct ratios differ by at least one over the product of their denominators, so these keys keep them apart.
         shift = 2 * max((gains[helper].bit_length() for helper in helpers), default=0)
-        names = [*range(self.size), *(self.size + index for index in self.tight)]
-        helpers.sort(key=lambda helper: ((abs(costs[helper]) << shift) // abs(gains[helper]), names[helper]))
-        for helper in helpers:
+        ratios = [(-costs[helpers] << shift) // gains[helpers]]
+        if len(set(ratios[0])) < len(helpers):
+            ratios.append((-self._reduced(self.tie_breaker)[helpers] << shift) // gains[helpers])
+        names = np.append(np.arange(self.size), self.size + np.array(self.tight, int))[helpers]
+        for _, helper in sorted(zip(zip(*ratios, names.tolist(), strict=True), helpers, strict=True)):
             if helper >= self.size or self.stalls >= _STALLS_BEFORE_BLAND:
                 return helper
             value = value + (self.sides[helper, 1] - self.sides[helper, 0]) * abs(gains[helper])
@@ -191,7 +196,6 @@ class _DualSimplex:
         return result if pivot > 0 else -result
 
 
-def _rough(integers: Integers, unit: int) -> list[float]:
-    """The integers over `unit`, kept from overflowing. They only choose which row to try first."""
-    unit = max(unit, abs(integers[0]) >> 500, 1)
-    return [entry / unit for entry in integers]
+def _rough(rows: Integers, units: Integers) -> Floats:
+    """The rows over their units, kept from overflowing. They only choose which row to try first."""
+    return np.asarray(rows / np.maximum(units, np.abs(rows[:, 0]) >> 500)[:, None], np.float64)

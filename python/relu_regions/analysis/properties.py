@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate, chain, islice, pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relu_regions._lowering import InputShape, Problem
 from relu_regions._numbers import exact_floats
@@ -160,7 +162,7 @@ def _float_point(part: Piece, conditions: list[Row], point: Point) -> Point | No
     for dtype in np.float32, np.float64:
         for exact in tried:
             with np.errstate(over="ignore", under="ignore"):
-                rounded = all_nearest(exact).astype(dtype)
+                rounded: NDArray[Any] = all_nearest(exact).astype(dtype)
                 rounded = np.where(rounded < chart.lower, np.nextafter(rounded, dtype(np.inf)), rounded)
                 rounded = np.where(rounded > chart.upper, np.nextafter(rounded, dtype(-np.inf)), rounded)
             if np.isfinite(rounded).all() and part.holds(floats := [Fraction(entry) for entry in rounded.tolist()]):

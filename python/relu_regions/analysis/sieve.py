@@ -16,7 +16,7 @@ from relu_regions.network import Network
 from relu_regions.regions.patterns import Keys, Layout
 from relu_regions.stages import ABSENT, Dense, Floats, Hinge, Max, Sparse, Stage
 
-Units = Sequence[NDArray[np.int32]]
+Units = list[NDArray[np.int32]]
 
 _DIGIT_BITS = 52
 
@@ -52,10 +52,6 @@ class Sieve:
         # Keys are sorted, so the parts of one piece are adjacent.
         starts = np.flatnonzero(np.append(True, (own[1:] != own[:-1]).any(axis=1))[: len(own)])
         return own[starts], np.logical_or.reduceat(flags[rows], starts, axis=0)
-
-    def is_between_pieces(self, units: Units) -> bool:
-        """Whether no piece has been searched in part."""
-        return all((unit[:, 0] < self._pieces.searched.network.depth).all() for unit in units)
 
     def whole_pieces(self, units: Units) -> Units:
         """The units, widened so that another sieve can take them."""

@@ -23,6 +23,7 @@ Form = NDArray[Any]
 Forms = NDArray[Any]
 Pattern = tuple[int, ...]
 State = tuple[int, Form, list[Form], list[Form]]
+_Outcome = tuple[Form, list[Form], list[Form]]
 WitnessFinder = Callable[[Sequence[Form]], NDArray[Any] | None]
 """Gives a vector on which every form is positive, or None if there is none."""
 
@@ -102,9 +103,9 @@ def states(stage: Gate, unit: int, x: Forms, one: Form) -> list[State]:
         case Clamp():
             lower = [Fraction(side) * one for side in [stage.lower[unit]] if math.isfinite(side)]
             upper = [Fraction(side) * one for side in [stage.upper[unit]] if math.isfinite(side)]
-            below: list[tuple[Form, list[Form], list[Form]]] = [(side, [], [side - x[unit]]) for side in lower]
+            below: list[_Outcome] = [(side, [], [side - x[unit]]) for side in lower]
             between = [(x[unit], [x[unit] - side for side in lower], [side - x[unit] for side in upper])]
-            above = [(side, [x[unit] - side], []) for side in upper]
+            above: list[_Outcome] = [(side, [x[unit] - side], []) for side in upper]
             return [(number, *state) for number, state in enumerate(below + between + above)]
         case Max():
             rivals = {column: x[source] for column, source in enumerate(stage.windows[unit]) if source != ABSENT}

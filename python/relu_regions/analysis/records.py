@@ -1,0 +1,126 @@
+"""The largest value of each of some forms of the output, over all the pieces.
+
+A sieve at the best values so far catches the pieces that may beat them, and each of those costs a linear program. When
+a value rises, the batch is searched again, which is cheaper than a program for every piece that the old level caught.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relu_regions.analysis.climbing import promising_keys
+from relu_regions.analysis.pieces import Form, Piece, Pieces, Point
+from relu_regions.analysis.rounding import at_most
+from relu_regions.analysis.run import FEWEST_AT_ONCE
+from relu_regions.analysis.sieve import Sieve
+from relu_regions.regions.patterns import Keys
+from relu_regions.stages import Floats
+
+# These steer speed only.
+_MARGIN = Fraction(1, 2**18)
+_MOST_TO_REPEAT = 2**12
+_PROGRAMS_WORTH_A_SEARCH = 2
+_TIES_PER_DIMENSION = 4
+
+
+@dataclass(eq=False)
+class Record:
+    """The supremum on one piece. `ties_left` more pieces may be solved in vain before the sieve takes over."""
+
+    value: Fraction | float
+    is_attained: bool
+    piece: Piece
+    point: Point
+    ties_left: int
+
+    @property
+    def level(self) -> Fraction:
+        """What a piece must pass to be solved.
+
+        The exact value keeps out every piece that only ties, but it can have thousands of bits and makes the core
+        decide in integers. So it is kept for plateaus and ridges, and otherwise the level is a float a little below.
+        """
+        value = Fraction(self.value)
+        if self.is_attained and self.ties_left <= 0:
+            return value
+        below = value - (abs(value) or _MARGIN) * _MARGIN
+        return Fraction(rounded) if math.isfinite(rounded := at_most(below)) else below
+
+
+def largest_values(pieces: Pieces, weights: Floats) -> list[Record]:
+    """One record for each row of `weights @ output`."""
+    records = []
+    for row, key in enumerate(promising_keys(pieces, len(weights))):
+        record = _solve(pieces[key], pieces.asked(key)[row])
+        assert record is not None  # A region is not empty.
+        records.append(record)
+
+    solved = {(record.piece.key.tobytes(), row) for row, record in enumerate(records)}
+    levels = _levels(records)
+    sieve, units, limit = None, None, FEWEST_AT_ONCE
+    while levels and units != []:
+        sieve = sieve or Sieve(pieces, weights[list(levels)], list(levels.values()), [[k] for k in range(len(levels))])
+        units = units or sieve.search.units
+        sieve.search.restart(units)
+        caught = sieve.caught(pieces.run.collect(sieve.search, "keys", limit)["keys"])
+        if _settle(pieces, records, list(levels), caught, solved):
+            units, limit = sieve.search.units, min(2 * limit, _MOST_TO_REPEAT)
+            solved = {(record.piece.key.tobytes(), row) for row, record in enumerate(records)}
+        else:
+            limit = max(limit // 2, FEWEST_AT_ONCE)
+        if levels != (levels := _levels(records)):
+            units = sieve.whole_pieces(units)
+            sieve = None
+    return records
+
+
+def _levels(records: list[Record]) -> dict[int, Fraction]:
+    return {row: record.level for row, record in enumerate(records) if isinstance(record.value, Fraction)}
+
+
+def _settle(
+    pieces: Pieces,
+    records: list[Record],
+    rows: list[int],
+    caught: tuple[Keys, NDArray[np.bool_]],
+    solved: set[tuple[bytes, int]],
+) -> bool:
+    """Solve the caught pieces. False if some are left, since a level has risen and will catch fewer."""
+    keys, flags = caught
+    waiting, postponed = flags.sum(axis=0), np.zeros(len(rows), bool)
+    # A piece taken at random beats half of the others on average.
+    for index in np.random.default_rng(0).permutation(len(keys)):
+        key = keys[index]
+        waiting -= flags[index]
+        if not (
+            due := [k for k in np.flatnonzero(flags[index] & ~postponed) if (key.tobytes(), rows[k]) not in solved]
+        ):
+            continue
+        piece, forms = pieces[key], pieces.asked(key)
+        for flag in due:
+            row, best = rows[flag], records[rows[flag]]
+            solved.add((key.tobytes(), row))
+            found = _solve(piece, forms[row])
+            if found is not None and (found.value, found.is_attained) > (best.value, best.is_attained):
+                records[row], has_risen = found, True
+            else:
+                best.ties_left -= 1
+                has_risen = best.is_attained and best.ties_left == 0
+            postponed[flag] = has_risen and waiting[flag] > _PROGRAMS_WORTH_A_SEARCH
+    return not postponed.any()
+
+
+def _solve(piece: Piece, form: Form) -> Record | None:
+    if (optimum := piece.supremum(form)) is None:
+        return None
+    point: Point | None = optimum.point
+    if piece.strict:
+        point = piece.cut([] if optimum.value is None else [form.above(optimum.value)]).point()
+    value = math.inf if optimum.value is None else optimum.value
+    ties = _TIES_PER_DIMENSION * len(optimum.point) if any(form.row[1:]) else 0
+    return Record(value, point is not None, piece, point or optimum.point, ties)
