@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from relu_regions.cli import count, info, study
+from relu_regions.cli import check, count, info, plot, study
+from relu_regions.cli import enumerate as listing
 from relu_regions.errors import Incomplete, TooLarge
 
 __all__ = ["main"]
 
-_COMMANDS = {"count": count, "info": info, "study": study}
+_COMMANDS = {"check": check, "count": count, "enumerate": listing, "info": info, "plot": plot, "study": study}
 
 _MISTAKE = 2
 _INCOMPLETE = 3
 _INTERRUPTED = 130
+_CLOSED_PIPE = 141
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,16 +33,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.set_int_max_str_digits(0)  # Counts and bounds can have more digits than Python prints by default.
     try:
         arguments = _parser().parse_args([_as_value(word) for word in (sys.argv[1:] if argv is None else argv)])
-        arguments.run(arguments)
+        status = arguments.run(arguments)
     except Incomplete as error:
         return _fail(str(error), _INCOMPLETE)
     except KeyboardInterrupt:
         return _fail("interrupted", _INTERRUPTED)
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python would fail again when it flushed at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _CLOSED_PIPE
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), _MISTAKE)
     except (ValueError, TypeError, TooLarge, ModuleNotFoundError) as error:
         return _fail(_with_flags(str(error)), _MISTAKE)
-    return 0
+    return status or 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -62,9 +69,10 @@ def _with_flags(message: str) -> str:
 
     def flag(match: re.Match[str]) -> str:
         value = re.sub(r'[() "]', "", match[2] or "").rstrip(",")
-        return f"--{match[1].replace('_', '-')} {value}".rstrip()
+        name = "unit" if match[1] == "output" else match[1].replace("_", "-")
+        return f"--{name} {value}".rstrip()
 
-    return re.sub(r'\b(input_shape|activation|extent)=(\([\d, ]*\)|"\w+")?', flag, message)
+    return re.sub(r'\b(input_shape|activation|extent|output|max_regions)=(\([\d, ]*\)|"\w+")?', flag, message)
 
 
 def _fail(message: str, status: int) -> int:
