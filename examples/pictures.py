@@ -1,0 +1,87 @@
+"""Trains three small networks, and draws the pictures in docs/images from them."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from matplotlib import pyplot as plt
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from PIL import Image
+
+import relu_regions as rr
+from relu_regions.studies.mnist import load_mnist
+from relu_regions.studies.training import mlp, train
+
+
+def digits(folder: Path | None) -> Figure:
+    """An MNIST classifier on the plane through three test images."""
+    training, test = load_mnist(folder)
+    model = mlp([784, 32, 32, 32, 10])
+    train(model, training.images, training.labels, epochs=3, batch_size=64)
+    images, labels = test.images[:3], test.labels[:3].tolist()
+    partition = rr.enumerate_regions(model, rr.Slice.through(images, extent=2))
+
+    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4.4), layout="compressed")
+    rr.plot.regions(partition, ax=left, points=images, labels=labels)
+    rr.plot.regions(partition, ax=right, points=images, labels=labels, color="class", decision_boundary=True)
+    left.set(title=f"{len(partition):,} regions on a plane through three digits", xticks=[], yticks=[])
+    right.set(title="the class that each point gets", xticks=[], yticks=[])
+    return figure
+
+
+def layers() -> Figure:
+    """A network that has learnt two spirals, one layer at a time."""
+    rng = np.random.default_rng(0)
+    radii, labels = np.sqrt(rng.uniform(0.01, 0.9, 2000)), np.arange(2000) % 2
+    angles = 5 * radii + np.pi * labels + rng.normal(0, 0.15, 2000)
+    points = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    model = mlp([2, 9, 9, 9, 2], he_weights=True)
+    train(model, points, labels, epochs=60, batch_size=50, learning_rate=0.01)
+
+    figure = plt.figure(layout="compressed")
+    for panel in rr.plot.layers(model, rr.Box(-1, 1), ax=figure):
+        panel.set(xticks=[], yticks=[])
+    return figure
+
+
+def torus() -> Figure:
+    """The zero surface of a network that has learnt the signed distance to a torus."""
+
+    def distance(points: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(np.hypot(np.hypot(points[:, 0], points[:, 1]) - 0.62, points[:, 2]) - 0.28)
+
+    points = np.random.default_rng(0).uniform(-1, 1, (40_000, 3))
+    model = mlp([3, 32, 32, 32, 1], he_weights=True)
+    train(model, points, distance(points), epochs=40, batch_size=200, learning_rate=0.002)
+
+    figure = plt.figure(figsize=(4.4, 3))
+    ax = figure.add_axes((-0.22, -0.37, 1.4, 1.72), projection="3d", elev=38)
+    rr.plot.zero_surface(model, rr.Box(-1, 1)).draw(ax=ax).set_axis_off()
+    return figure
+
+
+def save(figure: Figure, path: Path) -> None:
+    """Drawn large and scaled down, which smooths the fills, and then stored with a palette to keep the file small."""
+    figure.savefig(path, dpi=360)
+    plt.close(figure)
+    with Image.open(path) as image:
+        small = image.convert("RGB").reduce(3).quantize(method=Image.Quantize.FASTOCTREE)
+    small.save(path, optimize=True)
+
+
+def main() -> None:
+    """Writes the three files."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mnist", type=Path, help="a folder of IDX files (default: download them)")
+    parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "docs" / "images")
+    arguments = parser.parse_args()
+
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    save(digits(arguments.mnist), arguments.output / "digits.png")
+    save(layers(), arguments.output / "layers.png")
+    save(torus(), arguments.output / "torus.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""A surface of triangles, its files and its picture."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+from relu_regions._extras import require
+from relu_regions.plot.artists import MOST_AS_VECTORS
+from relu_regions.plot.canvas import library, new_figure
+from relu_regions.regions.patterns import Positions
+from relu_regions.stages import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FIGURE_SIZE = (5.5, 5.0)
+
+# Each region computes a shared vertex for itself, so the copies differ by rounding. This share of the mesh's extent is
+# far above that, and far below what a float32 viewer resolves.
+_WELD = 2.0**-36
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Mesh:
+    """`vertices` shaped (count, 3), and `triangles` of their indices, counter-clockwise as seen from outside."""
+
+    vertices: Floats
+    triangles: Positions
+
+    @property
+    def area(self) -> float:
+        """The sum of the triangles' areas."""
+        return float(np.linalg.norm(self._doubled_areas(), axis=1).sum() / 2)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .ply or .obj file, which keep float64, or an .stl file, which has float32 only."""
+        if (write := WRITERS.get(Path(path).suffix.lower())) is None:
+            raise ValueError(f"{path} must end in one of {', '.join(WRITERS)}")
+        with Path(path).open("wb") as file:
+            write(self, file)
+
+    def draw(self, *, ax: Axes | None = None, color: str = "#8fb4e3") -> Axes:
+        """Draw the faces, lit from the viewer's upper left, on axes with `projection="3d"`, and return those."""
+        if ax is not None and ax.name != "3d":
+            raise ValueError('ax must be made with projection="3d"')
+        space: Any = new_figure(FIGURE_SIZE).add_subplot(projection="3d") if ax is None else ax
+        if len(self.triangles):
+            azimuth, height = np.radians([space.azim - 35, space.elev + 25])
+            light = np.append(np.cos(height) * np.array([np.cos(azimuth), np.sin(azimuth)]), np.sin(height))
+            shades = 0.3 + 0.7 * np.abs(self._normals() @ light)[:, None]
+            faces = require("mpl_toolkits.mplot3d.art3d", "plot").Poly3DCollection(
+                self.vertices[self.triangles],
+                facecolors=shades * library("colors").to_rgb(color),
+                linewidths=0,
+                antialiaseds=False,
+                rasterized=len(self.triangles) > MOST_AS_VECTORS,
+            )
+            space.add_collection3d(faces)
+            lower, upper = self.vertices.min(axis=0), self.vertices.max(axis=0)
+            # A flat surface still needs a box with some depth.
+            sides = np.maximum(upper - lower, (upper - lower).max() / 4)
+            xlim, ylim, zlim = np.column_stack([lower + upper - sides, lower + upper + sides]) / 2
+            space.set(xlim=xlim, ylim=ylim, zlim=zlim, box_aspect=sides)
+        drawn: Axes = space
+        return drawn
+
+    def __repr__(self) -> str:
+        return f"<Mesh of {len(self.vertices):,} vertices and {len(self.triangles):,} triangles>"
+
+    def _doubled_areas(self) -> Floats:
+        first, second, third = self.vertices[self.triangles.T]
+        return np.cross(second - first, third - first)
+
+    def _normals(self) -> Floats:
+        normals = self._doubled_areas()
+        lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+        np.divide(normals, lengths, out=normals, where=lengths > 0)
+        return normals
+
+
+def welded(corners: Floats, triangles: Positions) -> Mesh:
+    """The mesh in which the copies of each vertex are one, less the triangles that this collapses."""
+    if not len(corners):
+        return Mesh(corners, triangles)
+    # Runs of near values along each axis, since rounding to a grid would part two copies that straddle a line of it.
+    order = corners.argsort(axis=0)
+    gaps = np.diff(np.take_along_axis(corners, order, axis=0), axis=0, prepend=-np.inf)
+    runs = np.empty_like(order)
+    np.put_along_axis(runs, order, (gaps > _WELD * np.ptp(corners, axis=0).max()).cumsum(axis=0), axis=0)
+    _, firsts, numbers = np.unique(runs, axis=0, return_index=True, return_inverse=True)
+    triangles = numbers.ravel()[triangles]
+    used, triangles = np.unique(
+        triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)], return_inverse=True
+    )
+    return Mesh(corners[firsts[used]], triangles.reshape(-1, 3))
+
+
+def _write_ply(mesh: Mesh, file: IO[bytes]) -> None:
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(mesh.vertices)}"]
+    header += [f"property double {axis}" for axis in "xyz"]
+    header += [f"element face {len(mesh.triangles)}", "property list uchar int vertex_indices", "end_header\n"]
+    faces = np.empty(len(mesh.triangles), [("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"], faces["corners"] = 3, mesh.triangles
+    file.writelines(["\n".join(header).encode(), mesh.vertices.astype("<f8").tobytes(), faces.tobytes()])
+
+
+def _write_obj(mesh: Mesh, file: IO[bytes]) -> None:
+    np.savetxt(file, mesh.vertices, "v %.17g %.17g %.17g")
+    np.savetxt(file, mesh.triangles + 1, "f %d %d %d")
+
+
+def _write_stl(mesh: Mesh, file: IO[bytes]) -> None:
+    faces = np.zeros(len(mesh.triangles), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
+    faces["normal"], faces["corners"] = mesh._normals(), mesh.vertices[mesh.triangles]
+    file.writelines([bytes(80), len(faces).to_bytes(4, "little"), faces.tobytes()])
+
+
+WRITERS = {".ply": _write_ply, ".obj": _write_obj, ".stl": _write_stl}

@@ -1,0 +1,224 @@
+"""What a picture shows: a network on a bounded part of its domain, in coordinates that keep lengths and angles."""
+
+from __future__ import annotations
+
+import itertools
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from relu_regions._collecting import collect
+from relu_regions._integers import integer
+from relu_regions._limits import stopped
+from relu_regions._lowering import InputShape, Problem
+from relu_regions.counting import count_regions_exact
+from relu_regions.domains import Box, Domain, Slice
+from relu_regions.domains.box import as_box
+from relu_regions.domains.stage_lists import dense, stack
+from relu_regions.network import Network
+from relu_regions.plot.windows import window_around
+from relu_regions.regions import LinearPartition, Partition
+from relu_regions.regions.patterns import Positions, as_records
+from relu_regions.regions.setting import Setting
+from relu_regions.regions.shapes import sorted_shapes
+from relu_regions.stages import Affine, Floats
+
+# Boxes in which to look for the boundaries of an unbounded domain. A larger one costs precision.
+_SEARCH_RADII = (2.0**20, 2.0**40, 2.0**60, 2.0**180)
+_SHARE_IN_REACH = 0.9
+
+
+class SceneOptions(TypedDict, total=False):
+    """The options of every picture.
+
+    Attributes:
+        window: The part to show, as a `Box` or a `(lower, upper)` pair in the picture's coordinates.
+        threads: How many to use. The default is every core.
+        timeout: Seconds after which to give up a search.
+        max_regions: The most regions to hold. The default is as many as fit in 4 GiB.
+        input_shape: The shape of one input, where neither the model nor the domain gives it.
+        activation: The gate between the layers of a bare state dict.
+    """
+
+    window: Box | tuple[ArrayLike, ArrayLike] | None
+    threads: int | None
+    timeout: float | None
+    max_regions: float | None
+    input_shape: InputShape
+    activation: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A problem whose chart is cut down to a window, and the partition that it came from, if any."""
+
+    setting: Setting
+    timeout: float | None
+    max_regions: float | None
+    given: Partition | LinearPartition | None = None
+
+    @staticmethod
+    def of(
+        model: object, domain: Domain | None, dim: int, focus: int | None = None, /, **options: Unpack[SceneOptions]
+    ) -> Scene:
+        """The scene of a model or a partition, of `dim` dimensions. `focus` is a layer to choose the window by."""
+        if unknown := options.keys() - SceneOptions.__annotations__.keys():
+            raise TypeError(f"there is no option {min(unknown)!r}")
+        given = model if isinstance(model, Partition | LinearPartition) else None
+        if given is None:
+            problem = Problem.of(model, domain, options.get("input_shape"), options.get("activation"))
+        elif domain is None:
+            problem = _cells_of(given).problem
+        else:
+            raise ValueError("a partition has its own domain; leave the domain out, or pass window= to show a part")
+        scene = Scene(
+            Setting(problem, options.get("threads")), options.get("timeout"), options.get("max_regions"), given
+        )
+        if scene.setting.dim != dim:
+            raise ValueError(
+                f"this picture needs a domain of dimension {dim}, not {scene.setting.dim}; take a slice through "
+                f"{dim + 1} points, or a box that leaves {dim} of the inputs free"
+            )
+        if (window := options.get("window")) is None:
+            return scene if scene.setting.has_bounded_box else scene._cropped(*scene._sensible_window(focus))
+        box = as_box(window, "window")
+        if box.lower.size not in {1, dim} or not (np.isfinite(box.upper - box.lower) & (box.lower < box.upper)).all():
+            raise ValueError(f"window must have finite sides with lower < upper, each a number or {dim} of them")
+        return scene._cropped(*(np.broadcast_to(side.ravel(), dim) for side in (box.lower, box.upper)))
+
+    @property
+    def network(self) -> Network:
+        """The model, as it was read."""
+        return self.setting.problem.network
+
+    def of_network(self, network: Network) -> Scene:
+        """Another network in the same window."""
+        setting = Setting(replace(self.setting.problem, network=network), self.setting.threads)
+        return replace(self, setting=setting, given=None)
+
+    @cached_property
+    def cells(self) -> Partition:
+        """The activation regions that meet the window, cut down to it."""
+        if self.given is not None and _cells_of(self.given).problem is self.setting.problem:
+            return _cells_of(self.given)
+        found = collect(self.setting.problem, "shapes", self.setting.threads, self.timeout, self.max_regions)
+        if found["was_stopped"]:
+            raise stopped(found["raised"], self.timeout, len(found["keys"]))
+        return Partition(self.setting, found["keys"], sorted_shapes(found, self.setting))
+
+    @property
+    def whole(self) -> Partition | LinearPartition:
+        """The regions that the user's values belong to."""
+        return self.cells if self.given is None else self.given
+
+    @cached_property
+    def owners(self) -> Positions:
+        """For each cell, its region of `whole`."""
+        all_cells, rows = _cells_of(self.whole), np.arange(len(self.cells))
+        if all_cells is not self.cells:
+            rows = np.searchsorted(as_records(all_cells.keys), as_records(self.cells.keys))
+        return self.whole.labels[rows] if isinstance(self.whole, LinearPartition) else rows
+
+    @cached_property
+    def vertices(self) -> Floats:
+        """The cells' vertices in the picture."""
+        return self.from_local(self.cells.shapes.vertices)
+
+    def from_local(self, points: Floats) -> Floats:
+        """Points of the domain's own coordinates in the picture."""
+        return points @ self._frame
+
+    def from_inputs(self, points: ArrayLike) -> Floats:
+        """Inputs in the picture, after projection onto the domain."""
+        return self._from_chart(self.setting.to_chart(points)[0])
+
+    def gradients(self, weights: Floats) -> Floats:
+        """Weights on the domain's own coordinates, as gradients in the picture."""
+        return np.asarray(weights @ np.linalg.pinv(self._frame).T)
+
+    def outputs_at_vertices(self, output: int | None) -> Floats:
+        """One output at each vertex, as its own cell's map gives it."""
+        index = one_output(self.network, output)
+        shapes, (weights, biases) = self.cells.shapes, self._maps
+        counts = np.diff(shapes.vertex_starts)
+        products = np.einsum("ij,ij->i", weights[:, index].repeat(counts, axis=0), shapes.vertices)
+        return np.asarray(products + biases[:, index].repeat(counts))
+
+    def slopes(self, output: int | None) -> Floats:
+        """On each cell, the length of one output's gradient along the domain, or the 2-norm of the whole Jacobian."""
+        jacobians = self.gradients(
+            self._maps[0] if output is None else self._maps[0][:, [one_output(self.network, output)]]
+        )
+        if jacobians.shape[1] == 1:
+            return np.asarray(np.linalg.norm(jacobians, axis=(1, 2)))
+        return np.asarray(np.sqrt(np.linalg.eigvalsh(jacobians.swapaxes(1, 2) @ jacobians)[:, -1]))
+
+    @cached_property
+    def _maps(self) -> tuple[Floats, Floats]:
+        return self.cells.maps(local=True)
+
+    @cached_property
+    def _frame(self) -> Floats:
+        """Takes the domain's own coordinates to the Gram-Schmidt basis of the directions that it leaves free."""
+        domain, dim = self.setting.problem.domain, self.setting.dim
+        if not isinstance(domain, Slice):
+            return np.eye(dim)
+        corners = self.setting.local_frame.float_points(np.eye(dim + 1, dim))
+        is_free = (corners != corners[-1]).any(axis=0) | (len(domain.directions) == dim)
+        triangle = np.linalg.qr(domain.directions[is_free].reshape(dim, -1).T).R
+        frame = np.zeros((len(is_free), dim))
+        frame[is_free] = triangle.T * np.sign(triangle.diagonal())
+        return frame
+
+    def _from_chart(self, points: Floats) -> Floats:
+        return self.from_local(self.setting.local_frame.float_points(points))
+
+    def _cropped(self, lower: Floats, upper: Floats) -> Scene:
+        if not isinstance(self.setting.problem.domain, Slice):
+            return self._within(lower, upper)
+        # The window is askew in the chart, so it becomes walls, inside a box that is well clear of them.
+        origin = self._from_chart(np.zeros((1, len(lower))))[0]
+        matrix = self._from_chart(np.eye(len(lower))) - origin
+        corners = (np.array([*itertools.product(*zip(lower, upper, strict=True))]) - origin) @ np.linalg.inv(matrix)
+        width = np.ptp(corners, axis=0)
+        walls = dense(np.vstack([matrix.T, -matrix.T]), np.concatenate([origin - lower, upper - origin]))
+        return self._within(corners.min(axis=0) - width, corners.max(axis=0) + width, walls)
+
+    def _within(self, lower: Floats, upper: Floats, walls: tuple[Affine, ...] = ()) -> Scene:
+        problem, chart = self.setting.problem, self.setting.problem.chart
+        lower, upper = np.maximum(lower, chart.lower), np.minimum(upper, chart.upper)
+        if not (lower < upper).all():
+            raise ValueError("the window misses the domain")
+        chart = replace(chart, lower=lower, upper=upper, walls=stack(chart.walls, walls) if walls else chart.walls)
+        return replace(self, setting=Setting(replace(problem, chart=chart), self.setting.threads))
+
+    def _sensible_window(self, focus: int | None) -> tuple[Floats, Floats]:
+        problem = self.setting.problem
+        total = count_regions_exact(self.network, problem.domain, threads=self.setting.threads, timeout=self.timeout)
+        centre = np.clip(0.0, problem.chart.lower, problem.chart.upper)
+        for radius in _SEARCH_RADII:
+            reach = radius * max(1.0, np.abs(centre).max())
+            wide = self._within(centre - reach, centre + reach)
+            with suppress(ValueError):  # The domain's walls may leave nothing this near.
+                if len(wide.cells) >= _SHARE_IN_REACH * total:
+                    break
+        shapes = wide.cells.shapes
+        is_near = (np.abs(self.setting.to_chart(shapes.vertices, local=True)[0] - centre) < reach / 2).all(axis=1)
+        return window_around(shapes, wide.vertices, is_near, self._from_chart(centre[None])[0], focus)
+
+
+def one_output(network: Network, output: int | None) -> int:
+    """The index of the chosen output, or of the only one."""
+    if output is None and network.output_size > 1:
+        raise ValueError(f"the model has {network.output_size} outputs; choose one with output=")
+    if output is not None and integer(output, "output") >= network.output_size:
+        raise ValueError(f"output must be below the number of outputs, {network.output_size}, not {output}")
+    return output or 0
+
+
+def _cells_of(regions: Partition | LinearPartition) -> Partition:
+    return regions.cells if isinstance(regions, LinearPartition) else regions

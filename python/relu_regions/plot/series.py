@@ -1,0 +1,136 @@
+"""Several pictures of one window: layer by layer, or model by model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+
+from relu_regions._lowering import Problem
+from relu_regions.domains import Domain
+from relu_regions.plot.canvas import VERBATIM, library, new_figure
+from relu_regions.plot.plane import FIGURE_SIZE, Picture, PlaneOptions, plane_scene
+
+if TYPE_CHECKING:
+    from matplotlib.animation import FuncAnimation
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_PANEL_INCHES = 3.0
+_PANELS_IN_A_ROW = 4
+
+
+def layers(
+    model: object,
+    domain: Domain | None = None,
+    *,
+    ax: Iterable[Axes] | Figure | None = None,
+    depths: Sequence[int] | None = None,
+    **options: Unpack[PlaneOptions],
+) -> list[Axes]:
+    """Draw the regions after each hidden layer, side by side, and return the panels.
+
+    Args:
+        model: A model, or a partition whose network and domain are taken.
+        domain: A domain of two dimensions.
+        ax: One panel for each depth, or an empty figure to put them in. The default is a new figure.
+        depths: How many layers each panel shows. The default is 1, 2 and so on.
+        **options: Those of `regions`. Only the last panel gets the legend.
+    """
+    scene, color = plane_scene(model, domain, options), options.get("color")
+    network = scene.network
+    cuts = [network.truncate(depth) for depth in (range(1, network.depth + 1) if depths is None else depths)]
+    if not cuts:
+        raise ValueError("there is no hidden layer to show")
+    if options.get("decision_boundary") or (isinstance(color, str) and color in {"class", "output"}):
+        raise ValueError("hidden layers have no class and no output; use regions for those")
+    if ax is None or isinstance(ax, library("figure").Figure):
+        panels = _grid(len(cuts), ax)
+    elif len(panels := list(np.ravel(np.array(ax, object)))) != len(cuts):
+        raise ValueError(f"ax has {len(panels)} panels; pass {len(cuts)}, or choose with depths=")
+    for panel, cut in zip(panels, cuts, strict=True):
+        part = scene.of_network(cut)
+        legend = options.get("legend", True) and panel is panels[-1]
+        Picture(part, options | {"legend": legend}, network.depth).draw(panel)
+        count = len(part.cells)
+        shown = "layer 1" if cut.depth == 1 else f"layers 1 to {cut.depth}"
+        panel.set_title(f"{shown}: {count:,} region{'s' * (count != 1)}", fontsize="medium")
+    return panels
+
+
+def animation(
+    models: Iterable[object],
+    domain: Domain | None = None,
+    *,
+    ax: Axes | None = None,
+    titles: Sequence[object] | None = None,
+    fps: float = 4,
+    **options: Unpack[PlaneOptions],
+) -> FuncAnimation:
+    """A frame for each model, such as the checkpoints of a training run. Keep it with `.save("training.gif")`.
+
+    A region keeps its colour for as long as its pattern lasts. The window and the width of the lines are those of the
+    last model, and numbers have one scale in all frames.
+
+    Args:
+        models: Models with the same inputs.
+        domain: A domain of two dimensions.
+        ax: Where to draw. The default is a new figure.
+        titles: A text for each frame.
+        fps: Frames per second.
+        **options: Those of `regions`.
+    """
+    shape, activation = options.get("input_shape"), options.get("activation")
+    networks = [Problem.of(model, domain, shape, activation).network for model in models]
+    if not networks:
+        raise ValueError("models is empty; pass one for each frame")
+    if len({network.input_size for network in networks}) > 1:
+        raise ValueError("the models must all have the same inputs")
+    if titles is not None and len(titles) != len(networks):
+        raise ValueError(f"there are {len(titles)} titles for {len(networks)} models; give one for each")
+    if not 0 < fps < math.inf:
+        raise ValueError(f"fps must be a positive number, not {fps}")
+    scene = plane_scene(networks[-1], domain, options | {"activation": None})
+    last = Picture(scene, options)
+    if last.fill and last.fill.is_scalar:
+        # Frames are searched again when they are drawn, so that only one is held at a time.
+        fills = (Picture(scene.of_network(network), options).fill for network in networks)
+        finite = (fill.values[np.isfinite(fill.values)] for fill in fills if fill)
+        norm = options.get("norm") or library("colors").Normalize()
+        norm.autoscale_None([(values.min(), values.max()) for values in finite if len(values)])
+        options["norm"] = norm
+    panel = new_figure(FIGURE_SIZE).subplots() if ax is None else ax
+    options["linewidth"] = last.linewidth(panel)
+
+    def draw(frame: int) -> None:
+        panel.clear()
+        Picture(scene.of_network(networks[frame]), options).draw(panel)
+        if titles is not None:
+            panel.set_title(str(titles[frame]), **VERBATIM)
+
+    figure = panel.figure.figure
+    if ax is None:
+        # A layout that followed each frame's legend would shake.
+        draw(len(networks) - 1)
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+    frames: FuncAnimation = library("animation").FuncAnimation(
+        figure, draw, len(networks), init_func=lambda: None, interval=1000 / fps
+    )
+    return frames
+
+
+def _grid(count: int, figure: Figure | None) -> list[Axes]:
+    rows = math.ceil(count / _PANELS_IN_A_ROW)
+    columns = math.ceil(count / rows)
+    size = (_PANEL_INCHES * columns + 1, _PANEL_INCHES * rows + 0.2)
+    if figure is None:
+        figure = new_figure(size)
+    else:
+        figure.set_size_inches(size)
+    panels = [figure.add_subplot(rows, columns, 1 + index) for index in range(count)]
+    for panel in panels:
+        panel.label_outer()
+    return panels

@@ -1,0 +1,104 @@
+"""The surface on which an output of a network on three inputs passes a level."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Unpack
+
+import numpy as np
+
+from relu_regions._limits import seconds, stopped
+from relu_regions._lowering import Problem
+from relu_regions._validation import zeros
+from relu_regions._wiring import diagonal
+from relu_regions.domains import Domain
+from relu_regions.network import Network
+from relu_regions.plot.artists import fans
+from relu_regions.plot.meshes import Mesh, welded
+from relu_regions.plot.scene import Scene, SceneOptions, one_output
+from relu_regions.regions import RegionList
+from relu_regions.regions.patterns import Positions
+from relu_regions.regions.shapes import gathered, sorted_shapes
+from relu_regions.stages import Floats, Hinge, Sparse, Step
+
+_CELLS_AT_ONCE = 2**14
+
+
+def zero_surface(
+    model: object,
+    domain: Domain | None = None,
+    *,
+    output: int | None = None,
+    level: float = 0.0,
+    **options: Unpack[SceneOptions],
+) -> Mesh:
+    """The boundary of the inputs where an output exceeds `level`, with one flat face for each region that it crosses.
+
+    Faces look towards the larger values, which is outwards for a signed distance. The regions are not held, so memory
+    follows the size of the surface.
+
+    Args:
+        model: A continuous model.
+        domain: A domain of three dimensions.
+        output: Which output, if there are several.
+        level: The value on the surface.
+        **options: Those of every picture, which `SceneOptions` lists.
+    """
+    network = Problem.of(model, domain, options.pop("input_shape", None), options.pop("activation", None)).network
+    if any(isinstance(stage, Step) for stage in network.stages):
+        raise ValueError("the model has steps, so its output may jump over the level; draw slices of it instead")
+    if not math.isfinite(level):
+        raise ValueError(f"level must be finite, not {level}")
+    scene = Scene.of(_split_at(network, one_output(network, output), level), domain, 3, network.depth, **options)
+    corners, triangles, count = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], 0
+    for vertices, starts in _faces(scene):
+        corners.append(vertices)
+        triangles.append(count + fans(starts))
+        count += len(vertices)
+    return welded(np.concatenate(corners), np.concatenate(triangles))
+
+
+def _split_at(network: Network, output: int, level: float) -> Network:
+    """The network, then a ReLU that is on where the output exceeds the level.
+
+    A facet names only one of its gates, so a face that lay on an older boundary would be lost. The level is therefore
+    raised, exactly, by the least positive float.
+    """
+    last = len(network.stages)
+    chosen = Sparse((diagonal(last, 1, 1.0, first_unit=output),), np.array([-float(level)]))
+    raised = Sparse((diagonal(last + 1, 1, 1.0),), np.array([-math.ulp(0.0)]))
+    return Network(network.input_shape, [*network.stages, chosen, raised, Hinge(last + 2, zeros(1))])
+
+
+def _faces(scene: Scene) -> Iterator[tuple[Floats, Positions]]:
+    """Batches of polygons: their vertices, counter-clockwise as seen from above the level, and where each starts."""
+    setting, search = scene.setting, scene.setting.problem.core_search("vertex")
+    deadline, total = time.monotonic() + seconds(scene.timeout), 0
+    while not search.is_finished:
+        found = search.collect("shapes", _CELLS_AT_ONCE, setting.threads, deadline - time.monotonic())
+        if found["was_stopped"]:
+            # The level splits a region in two at most.
+            raise stopped(found["raised"], scene.timeout, (total + len(found["keys"]) + 1) // 2)
+        total += len(found["keys"])
+        shapes = sorted_shapes(found, setting)
+        facets = np.flatnonzero(shapes.facet_layers == scene.network.depth - 1)
+        cells = RegionList(setting, found["keys"][np.searchsorted(shapes.facet_starts, facets, "right") - 1])
+        is_above = cells.patterns[:, -1] == 1
+        if is_above.any():
+            entries, starts = gathered(np.diff(shapes.facet_vertex_starts), facets[is_above])
+            normals = scene.gradients(cells[is_above].maps(local=True).weight[:, 0])
+            yield _in_turn(scene.from_local(shapes.vertices[shapes.facet_vertices[entries]]), starts, normals), starts
+
+
+def _in_turn(vertices: Floats, starts: Positions, normals: Floats) -> Floats:
+    """Each convex polygon's vertices, sorted by their angle about its normal."""
+    counts = np.diff(starts)
+    polygon = np.repeat(np.arange(len(counts)), counts)
+    offsets = vertices - (np.add.reduceat(vertices, starts[:-1]) / counts[:, None])[polygon]
+    first = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])
+    first /= np.abs(first).max(axis=1, keepdims=True)
+    second = np.cross(normals / np.abs(normals).max(axis=1, keepdims=True), first)
+    angles = np.arctan2(*(np.einsum("ij,ij->i", offsets, axis[polygon]) for axis in (second, first)))
+    return vertices[np.lexsort((angles, polygon))]
