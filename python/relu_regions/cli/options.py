@@ -6,7 +6,9 @@ import argparse
 import re
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from numpy.typing import NDArray
 
 from relu_regions._allowance import Allowance
 from relu_regions.domains import Box, Domain, Slice
@@ -15,8 +17,8 @@ from relu_regions.network import Network
 from relu_regions.vnnlib import read_vnnlib
 
 
-def add_model_and_domain(parser: argparse.ArgumentParser) -> None:
-    """The options that `load` reads."""
+def add_model_and_domain(parser: argparse.ArgumentParser, *, choose_one: bool = False) -> None:
+    """The options that `load` reads, or with `choose_one` those that `load_one` reads."""
     parser.add_argument(
         "model", metavar="MODEL", type=Path, help="an .onnx, .pt2, .npz, .pt, .pth or .safetensors file"
     )
@@ -34,6 +36,27 @@ def add_model_and_domain(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--extent", type=_extent, help="of the slice: hull, or a square's width over that needed to hold the points"
     )
+    if choose_one:
+        group.add_argument("--domain", metavar="K", type=int, help="which of a property's sets of inputs, from 0")
+
+
+def add_limits(parser: argparse.ArgumentParser) -> None:
+    """The options that `limits` reads."""
+    parser.add_argument("--threads", metavar="N", type=int, help="how many threads (default: one per core)")
+    parser.add_argument("--timeout", metavar="SECONDS", type=float, help="give up a search after this long")
+    parser.add_argument(
+        "--max-regions", metavar="N", type=float, help="refuse a larger job (default: what fits in 4 GiB)"
+    )
+
+
+def add_window(parser: argparse.ArgumentParser) -> None:
+    """The part of a picture to show, as a pair of sides."""
+    parser.add_argument("--window", nargs=2, metavar=("LO", "HI"), type=_side, help="the part to show, as for --box")
+
+
+def limits(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments of a search that holds its regions."""
+    return {name: getattr(arguments, name) for name in ("threads", "timeout", "max_regions")}
 
 
 def load(arguments: argparse.Namespace) -> tuple[Network, list[Domain]]:
@@ -51,6 +74,28 @@ def load(arguments: argparse.Namespace) -> tuple[Network, list[Domain]]:
     return network, domains or [Box(-float("inf"), float("inf"))]
 
 
+def load_one(arguments: argparse.Namespace) -> tuple[Network, Domain]:
+    """The model, and its only domain or the chosen one."""
+    network, domains = load(arguments)
+    if arguments.domain is None and len(domains) > 1:
+        raise ValueError(f"{arguments.vnnlib} has {len(domains)} sets of inputs; choose one with --domain")
+    if not 0 <= (arguments.domain or 0) < len(domains):
+        raise ValueError(f"--domain must be from 0 to {len(domains) - 1}, not {arguments.domain}")
+    return network, domains[arguments.domain or 0]
+
+
+def slice_points(arguments: argparse.Namespace) -> NDArray[Any]:
+    """The points in the file that `--slice` names."""
+    with arguments.slice.open("rb") as file:
+        return npz.read_array(file, str(arguments.slice), Allowance(arguments.slice.stat().st_size))
+
+
+def check_folder(path: Path) -> None:
+    """Refuse a file that has nowhere to go, before a long search is spent on it."""
+    if not path.parent.is_dir():
+        raise ValueError(f"{path} cannot be written, since there is no folder {path.parent}")
+
+
 def note(message: str) -> None:
     """Say something that is not a result."""
     print(message, file=sys.stderr)
@@ -64,9 +109,7 @@ def _domains(arguments: argparse.Namespace) -> list[Domain]:
     if arguments.vnnlib:
         return [case.domain for case in read_vnnlib(arguments.vnnlib).cases]
     if arguments.slice:
-        with arguments.slice.open("rb") as file:
-            points = npz.read_array(file, str(arguments.slice), Allowance(arguments.slice.stat().st_size))
-        return [Slice.through(points, arguments.extent)]
+        return [Slice.through(slice_points(arguments), arguments.extent)]
     return []
 
 
