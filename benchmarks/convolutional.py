@@ -13,8 +13,10 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import harness
 import relu_regions as rr
@@ -33,10 +35,10 @@ def jobs(arguments: argparse.Namespace) -> Iterator[tuple[str, rr.Network, rr.Do
     examples, width, side = (100, 16, 28) if arguments.quick else (10_000, 256, 224)
     images, labels, digits = training.images[:examples, None], training.labels[:examples], test.images[:3, None]
 
-    def plane(points: np.ndarray, extent: float | None) -> rr.Slice:
+    def plane(points: ArrayLike, extent: float | None) -> rr.Slice:
         return rr.Slice.through(points, extent or "hull")
 
-    def trained(model: object) -> rr.Network:
+    def trained(model: Any) -> rr.Network:
         train(model, images, labels, epochs=1, batch_size=50)
         return rr.as_network(model, input_shape=(1, 28, 28))
 
@@ -117,12 +119,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     panels = {"us/region": "µs per region", "ns/region/gate": "ns per region and gate", "peak MB": "peak memory, MB"}
     with harness.figure(arguments.output, "convolutional", 1, 3, (10, 2.4)) as axes:
         for ax, (column, title) in zip(axes, panels.items(), strict=True):
-            bars = ax.barh([harness.as_text(row["model"]) for row in rated], [row[column] for row in rated], 0.6)
-            ax.bar_label(bars, fmt=harness.rounded, padding=3)
-            ax.margins(x=0.2)
-            ax.set_xlabel(title)
-            ax.invert_yaxis()
-            ax.label_outer()
+            harness.bars(ax, [harness.as_text(row["model"]) for row in rated], [row[column] for row in rated], title)
 
 
 if __name__ == "__main__":

@@ -23,15 +23,18 @@ import numpy as np
 import relu_regions as rr
 from relu_regions._extras import require
 from relu_regions.importers import npz
+from relu_regions.studies.table import _inert
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Row = dict[str, Any]
+Shape = tuple[int, int, int]  # Inputs, depth and width.
 
 _MEGABYTE = 2**20
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_PREPARE = 120
+_SECONDS_TO_EXIT = 2
 
 
 def parser(description: str | None, *, cases: bool = False) -> argparse.ArgumentParser:
@@ -89,6 +92,11 @@ def given_cases(paths: Sequence[Path] | None) -> list[Case]:
     return cases
 
 
+def chosen_cases(arguments: argparse.Namespace, full: Sequence[Shape], quick: Sequence[Shape]) -> list[Case]:
+    """The cases on the command line, or else seeded ones."""
+    return given_cases(arguments.cases) or [seeded_case(*shape) for shape in (quick if arguments.quick else full)]
+
+
 @dataclass(frozen=True)
 class Run:
     """What a job returned, or the `failure` that ended it. `megabytes` is the peak above the prepared process."""
@@ -117,12 +125,13 @@ def measure(
             if ours.poll(_SECONDS_BETWEEN_LOOKS):
                 message = ours.recv()
                 if isinstance(message, Run):
+                    child.join(_SECONDS_TO_EXIT)
                     return _with_peak(message, peak)
                 deadline, baseline = time.monotonic() + seconds, message
             with suppress(psutil.NoSuchProcess):
                 family[1:] = family[0].children(recursive=True)
                 if baseline is not None:
-                    peak = max(peak, sum(member.memory_info().rss for member in family) / _MEGABYTE - baseline)
+                    peak = max(peak, _megabytes_of(family[0]) - baseline)
             if peak > megabytes:
                 return Run(megabytes=peak, failure=f"over {megabytes:g} MB")
             if time.monotonic() > deadline:
@@ -149,13 +158,19 @@ def _work(pipe: Connection, prepare: Callable[..., Callable[[], object]], argume
         job = prepare(*arguments)
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # Linux: forget the peak of the preparation.
+        pipe.send(_megabytes_of(require("psutil", "benchmarks").Process()))
         baseline = _peak_megabytes()
-        pipe.send(baseline)
         start = time.perf_counter()
         value = job()
         pipe.send(Run(value, time.perf_counter() - start, _peak_megabytes() - baseline))
     except Exception as error:  # noqa: BLE001 - A peer may raise anything, and the table reports it.
         pipe.send(Run(failure=" ".join(f"{type(error).__name__}: {error}".split())[:80]))
+
+
+def _megabytes_of(process: Any) -> float:
+    """Forked workers share pages with the process, so only their own are added."""
+    workers = sum(worker.memory_full_info().uss for worker in process.children(recursive=True))
+    return float(process.memory_info().rss + workers) / _MEGABYTE
 
 
 def _peak_megabytes() -> float:
@@ -177,6 +192,10 @@ def as_text(label: str) -> str:
 
 def progress(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def grouped(rows: Sequence[Row], column: str) -> dict[Any, list[Row]]:
+    return {key: [row for row in rows if row[column] == key] for key in dict.fromkeys(row[column] for row in rows)}
 
 
 def write_table(rows: Sequence[Row], folder: Path, name: str) -> None:
@@ -203,11 +222,6 @@ def rounded(value: object) -> str:
     return "" if value is None else str(value).replace("|", r"\|")
 
 
-def _inert(value: object) -> object:
-    """A spreadsheet would run a case's name that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-
-
 @contextmanager
 def figure(folder: Path, name: str, rows: int, columns: int, size: tuple[float, float]) -> Iterator[list[Axes]]:
     """The panels of a figure, row by row, which is then saved as NAME.png."""
@@ -225,3 +239,11 @@ def figure(folder: Path, name: str, rows: int, columns: int, size: tuple[float, 
         folder.mkdir(parents=True, exist_ok=True)
         canvas.savefig(folder / f"{name}.png", dpi=130)
     progress(f"wrote {folder / name}.md, .csv and .png")
+
+
+def bars(ax: Axes, labels: Sequence[str], values: Sequence[float], title: str) -> None:
+    ax.bar_label(ax.barh(labels, values, 0.6), fmt=rounded, padding=3)
+    ax.margins(x=0.2)
+    ax.set_xlabel(title)
+    ax.invert_yaxis()
+    ax.label_outer()
