@@ -92,6 +92,17 @@ def test_a_linear_region_need_not_be_convex():
     assert np.array_equal(linear.patterns[-1], linear[-1].pattern)
 
 
+def test_two_half_spaces_without_biases_merge():
+    assert rr.enumerate_regions([([[1, 2]], None), ([[0]], None)], kind="linear").labels.tolist() == [0, 0]
+
+
+def test_an_unbounded_strip_has_no_shapes():
+    strip = rr.enumerate_regions(networks.hyperplanes([[0, 1]], -2), rr.Box([0, 0], [1, np.inf]))
+    assert strip.volumes.tolist() == [2, math.inf]
+    with pytest.raises(ValueError, match="bounded domain"):
+        strip.polygons()
+
+
 def test_a_maximum_of_many_has_wider_states():
     slopes = np.arange(200.0)
     builder = networks.Builder(None, 1).affine(slopes[:, None], -(slopes**2) / 2).maxout(200)

@@ -11,6 +11,7 @@ import exact_geometry
 import networks
 import relu_regions as rr
 from exact_geometry import canonical
+from relu_regions import _core
 from relu_regions._merging import summed_outputs
 from relu_regions.regions.graphs import distinct_pairs
 from relu_regions.stages import Gate, Step
@@ -154,6 +155,12 @@ def test_adjacency_and_merging(job):
 @pytest.mark.parametrize("cell_type", ["vertex", "simplex", "hull"])
 def test_every_type_of_cell_gives_the_same(job, cell_type):
     partition, problem = job.partition, job.partition.problem
+    try:
+        problem.core_search(cell_type).plan()
+    except _core.CellNotApplicable:
+        assert cell_type == "vertex"
+        assert not is_bounded(job)
+        return
     assert np.array_equal(problem.core_search(cell_type).collect("keys", 10**6, 2, math.inf)["keys"], partition.keys)
     contacts = problem.core_search(cell_type).contacts(partition.keys, 2)
     assert np.array_equal(distinct_pairs(contacts, len(partition)), partition.adjacent_pairs)

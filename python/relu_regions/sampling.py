@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from relu_regions import _core
 from relu_regions._integers import integer
@@ -13,6 +13,7 @@ from relu_regions._limits import thread_count
 from relu_regions._lowering import InputShape, Problem
 from relu_regions.domains import Box, Domain
 from relu_regions.domains.arguments import as_floats
+from relu_regions.regions.patterns import as_records
 from relu_regions.stages import Floats
 
 _DEFAULT_SAMPLES = 100_000
@@ -58,10 +59,5 @@ def count_regions_sampled(
             raise ValueError(
                 f"points[{index * at_once + inside.argmin()}] lies outside the domain; drop such points, or the domain"
             )
-        seen.update(_as_bytes(keys[inside]))
+        seen.update(as_records(keys[inside]).tolist())
     return len(seen)
-
-
-def _as_bytes(keys: NDArray[np.uint8]) -> list[bytes]:
-    rows: list[bytes] = keys.view(f"V{keys.shape[1]}").ravel().tolist()
-    return rows

@@ -99,8 +99,7 @@ class Flat:
 
     def float_points(self, y: Floats) -> Floats:
         """Many points in z."""
-        matrix: Floats = quotients(self.matrix[1:], self.matrix[0, 0])
-        return y @ matrix[:, 1:].T + matrix[:, 0]
+        return y @ self._float_matrix[:, 1:].T + self._float_matrix[:, 0]
 
     def float_rows(self, rows: Floats) -> Floats:
         """Like `rows`, along the last axis."""
@@ -110,6 +109,10 @@ class Flat:
     def float_inverse(self) -> Floats:
         """The matrix that takes (1, z) to (1, y)."""
         return quotients(self.inverse, self.inverse[0, 0])
+
+    @cached_property
+    def _float_matrix(self) -> Floats:
+        return quotients(self.matrix[1:], self.matrix[0, 0])
 
     @cached_property
     def _gram(self) -> Integers:

@@ -126,8 +126,12 @@ class Setting:
         if isinstance(frame, Axes):
             return rows[:, frame.free], (rows[:, ~frame.free] == frame.fixed[~frame.free]).all(axis=1)
         # The origin comes off first, since it may be far larger than the slice.
-        origin = frame.float_points(np.zeros((1, self.dim)))
-        return (rows - origin) @ frame.float_inverse[1:, 1:].T, np.ones(len(rows), bool)
+        centred = rows - frame.float_points(np.zeros((1, self.dim)))
+        # A matrix product would round a point differently in another batch, and so move it across a boundary.
+        coordinates = np.empty((len(rows), self.dim))
+        for axis, weights in enumerate(frame.float_inverse[1:, 1:]):
+            coordinates[:, axis] = (centred * weights).sum(axis=1)
+        return coordinates, np.ones(len(rows), bool)
 
     def locate(self, coordinates: Floats) -> tuple[Keys, NDArray[np.bool_]]:
         """The key at each point of the chart, and whether the point is in the domain."""
