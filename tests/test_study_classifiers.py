@@ -11,8 +11,8 @@ from relu_regions.studies.layer_splits import compare_layer_splits
 from relu_regions.studies.mnist import Digits
 from relu_regions.studies.slices import anchor_images
 from relu_regions.studies.svd import accuracy_by_rank, accuracy_by_share, classify
-from relu_regions.studies.training import mlp, parameter_count
-from relu_regions.studies.training_regions import regions_during_training
+from relu_regions.studies.training import Checkpoint, mlp, parameter_count
+from relu_regions.studies.training_regions import follow_slice, regions_during_training
 
 TRAINING, TEST = blotches(400, seed=1), blotches(100, seed=2)
 # No pattern to find, so that each rank gives other answers.
@@ -70,6 +70,14 @@ def test_regions_during_training():
     deep = table.where(network="3x4", dim=2, placement="through data", trial=0)
     assert deep.column("epoch").tolist() == [0, 0.5, 20]
     assert deep.rows[0].regions != deep.rows[-1].regions
+
+
+def test_following_a_slice():
+    corner = rr.as_network([(np.eye(2, 3), [-1, -1]), ([[1, 1]], None)]).to_torch()
+    history, axes = [Checkpoint(3, 0, corner)], (np.zeros(3), np.eye(2, 3))
+    assert follow_slice(history, rr.Slice(*axes, rr.Box(-2, 2))).rows == ((3, 4, pytest.approx(9 / 16)),)
+    with pytest.raises(ValueError, match="must be bounded"):
+        follow_slice(history, rr.Slice(*axes))
 
 
 def test_layer_splits_lie_between_the_data_and_the_bounds():

@@ -32,7 +32,7 @@ def rows(path):
         ("sawtooth", {"sawtooth": 91}, ["sawtooth", "sawtooth-curves", "sawtooth-layers"]),
         ("architectures", {"architectures": 4}, ["architectures"]),
         ("svd", {"svd-ranks": 330, "svd-shares": 4}, ["svd", "svd-digits"]),
-        ("training", {"training": 48}, ["training"]),
+        ("training", {"training": 48, "training-slice": 3}, ["training", "training-slice"]),
         ("layer-splits", {"layer-splits": 5}, ["layer-splits"]),
         ("learnability", {"sawtooth-learning": 12, "imitation": 6}, ["imitation", "sawtooth-learning"]),
         (
@@ -52,6 +52,9 @@ def test_each_study_writes_its_files(folder, capsys, name, tables, figures):
     for path in output.glob("*.png"):
         with Image.open(path) as image:
             assert np.asarray(image.convert("HSV"))[..., 1].max() > 100, f"{path.name} has no coloured data"
+    if name == "training":
+        with Image.open(output / "training-slice.gif") as animation:
+            assert animation.n_frames == 3
 
 
 def test_the_seed_decides_the_table(folder):

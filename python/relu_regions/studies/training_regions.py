@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,14 @@ class TrainingRow(NamedTuple):
     scaled_regions: float
 
 
+class SliceRow(NamedTuple):
+    """The regions on a bounded slice, and the share of it that the largest one fills."""
+
+    epoch: float
+    regions: int
+    largest_share: float
+
+
 def classifier_history(
     training: Digits, hidden_widths: Sequence[int], epochs: Sequence[float], *, seed: int = 0, progress: bool = False
 ) -> list[Checkpoint]:
@@ -47,6 +55,17 @@ def classifier_history(
         checkpoints=epochs,
         seed=seed,
         progress=progress,
+    )
+
+
+def follow_slice(history: Sequence[Checkpoint], domain: rr.Slice, *, threads: int | None = None) -> Table[SliceRow]:
+    """The regions of each checkpoint on one bounded slice."""
+    if not isfinite(domain.volume):
+        raise ValueError("the slice must be bounded; give it a radius or an extent")
+    partitions = (rr.enumerate_regions(checkpoint.model, domain, threads=threads) for checkpoint in history)
+    return Table(
+        SliceRow(checkpoint.epoch, len(partition), float(partition.volumes.max()) / domain.volume)
+        for checkpoint, partition in zip(history, partitions, strict=True)
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from relu_regions.studies.architectures import Architecture, ArchitectureRow, compare_architectures
 from relu_regions.studies.reports.charts import REFERENCE, grid
@@ -28,8 +29,12 @@ def draw(table: Table[ArchitectureRow]) -> Figure:
         scores.scatter(*np.transpose(reported), marker="x", color="black", linewidths=1, label="Jeong et al.")
     for row in {(row.layers, row.width): row for row in networks}.values():
         place = row.parameters, row.test_accuracy
-        scores.annotate(f"{row.layers}x{row.width}", place, (5, 2), textcoords="offset points", size=8, color="C0")
-    scores.set(xscale="log", xlabel="parameters", ylabel="test accuracy")
+        name = f"{row.layers}x{row.width}"
+        scores.annotate(name, place, (0, 5), textcoords="offset points", ha="center", size=8, color="C0")
+    scores.set(xscale="log", xlabel="parameters", ylabel="test accuracy", ymargin=0.1)
+    scores.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    scores.xaxis.set_major_formatter("{x:,.0f}")
+    scores.xaxis.set_minor_formatter(NullFormatter())
 
     neurons = table.column("neurons")
     counts.scatter(neurons, table.column("plane_regions"), s=12, label="whole plane")

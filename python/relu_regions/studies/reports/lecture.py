@@ -66,7 +66,9 @@ def draw_activations(slopes: Table[SlopeRow], history: Table[ActivationRow]) -> 
     depths = history.groups("layers")
     curves(gradient, depths[max(depths)], "epoch", "first_gradient", by="activation")
     gradient.set_yscale("symlog", linthresh=0.01)
-    gradient.set(ylabel="norm of the first layer's gradient", ylim=(-0.002, 100), title=f"hidden layers: {max(depths)}")
+    gradient.autoscale_view()
+    gradient.set_ylim(bottom=-0.002)
+    gradient.set(ylabel="norm of the first layer's gradient", title=f"hidden layers: {max(depths)}")
     for axes, depth in zip(scores, (min(depths), max(depths)), strict=True):
         curves(axes, depths[depth], "epoch", "test_accuracy", by="activation")
         axes.set(ylim=(0, 1), title=f"hidden layers: {depth}")
