@@ -3,8 +3,8 @@
     python benchmarks/against_bounds.py [--cases PATH ...]
 
 r(n, m) is Zaslavsky's count for all n neurons as hyperplanes in m dimensions. It is the maximum for one hidden layer,
-and no bound for more. "Montufar lower" is what some network of the shape reaches, and "folded" is the exact count of
-that network. Serra's and Montufar's upper bounds hold for every network of the shape.
+and no bound for more. "Montufar lower" is what his folding construction reaches at least, and "folded" is that
+network's exact count. Serra's and Montufar's upper bounds hold for every network of the shape.
 """
 
 from __future__ import annotations

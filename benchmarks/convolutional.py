@@ -29,7 +29,7 @@ MODELS = ("mlp", "lenet", "resnet")
 def jobs(arguments: argparse.Namespace) -> Iterator[tuple[str, rr.Network, rr.Domain]]:
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from relu_regions.studies.training import mlp, train
-    from torch_models import LeNet, resnet18
+    from torch_models import LeNet, resnet18  # type: ignore[import-not-found]
 
     training, test = load_mnist(arguments.mnist)
     examples, width, side = (100, 16, 28) if arguments.quick else (10_000, 256, 224)
@@ -120,6 +120,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with harness.figure(arguments.output, "convolutional", 1, 3, (10, 2.4)) as axes:
         for ax, (column, title) in zip(axes, panels.items(), strict=True):
             harness.bars(ax, [harness.as_text(row["model"]) for row in rated], [row[column] for row in rated], title)
+            ax.set_xscale("symlog", linthresh=1)
 
 
 if __name__ == "__main__":

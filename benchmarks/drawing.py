@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 import harness
 import relu_regions as rr
 
-FULL, QUICK = [(2, 4, 144)], [(2, 2, 8)]
+FULL, QUICK = [(2, 4, 146)], [(2, 2, 8)]
 BASELINE = "one PolyCollection"
 
 

@@ -200,6 +200,8 @@ def grouped(rows: Sequence[Row], column: str) -> dict[Any, list[Row]]:
 
 def write_table(rows: Sequence[Row], folder: Path, name: str) -> None:
     """Print the rows as Markdown, and write that to NAME.md and the unrounded values to NAME.csv."""
+    if not rows:
+        raise SystemExit("nothing was run, so there is no table")
     columns = list(dict.fromkeys(column for row in rows for column in row))
     cells = [columns, *([rounded(row.get(column)) for column in columns] for row in rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]

@@ -59,7 +59,7 @@ def _on_cube(case: Case) -> tuple[Layers, float]:
 
 
 def _regioncam(case: Case) -> Callable[[], int]:
-    import regioncam
+    import regioncam  # type: ignore[import-not-found]
 
     layers, radius = _on_cube(case)
     hidden = [(np.ascontiguousarray(weight.T, np.float32), bias.astype(np.float32)) for weight, bias in layers[:-1]]
@@ -75,7 +75,7 @@ def _regioncam(case: Case) -> Callable[[], int]:
 
 
 def _relucent(case: Case) -> Callable[[], int]:
-    import relucent
+    import relucent  # type: ignore[import-not-found]
 
     layers, radius = _on_cube(case) if case.is_bounded else (case.network.to_layers(), 1.0)
     cube = {"cube_radius": radius, "cube_mode": "intersect"} if case.is_bounded else {}
@@ -96,9 +96,9 @@ def _highs(case: Case) -> Callable[[], int]:
 
 
 def _nnenum(case: Case) -> Callable[[], int]:
-    from nnenum.enumerate import enumerate_network
-    from nnenum.network import FullyConnectedLayer, NeuralNetwork, ReluLayer
-    from nnenum.settings import Settings
+    from nnenum.enumerate import enumerate_network  # type: ignore[import-not-found]
+    from nnenum.network import FullyConnectedLayer, NeuralNetwork, ReluLayer  # type: ignore[import-not-found]
+    from nnenum.settings import Settings  # type: ignore[import-not-found]
 
     Settings.BRANCH_MODE, Settings.TRY_QUICK_OVERAPPROX = Settings.BRANCH_EXACT, False
     Settings.NUM_PROCESSES, Settings.PRINT_OUTPUT, Settings.CHECK_SINGLE_THREAD_BLAS = 1, False, False
@@ -118,8 +118,8 @@ def _nnenum(case: Case) -> Callable[[], int]:
 
 def _edge_subdivision(case: Case) -> Callable[[], tuple[NDArray[np.int8], int]]:
     import torch
-    from edge_subdivision import skeletal_subdivision
-    from NN import Net
+    from edge_subdivision import skeletal_subdivision  # type: ignore[import-not-found]
+    from NN import Net  # type: ignore[import-not-found]
 
     layers, radius = _on_cube(case)
     inputs = layers[0][0].shape[1]

@@ -47,10 +47,14 @@ def draw(rows: Sequence[harness.Row], folder: Path) -> None:
             bottom.set(xlabel=along, ylabel="peak memory, MB")
             bottom.set_ylim(0, 1.1 * max(1, *(row["peak MB"] or 0 for row in rows)))
             top.sharex(bottom)
-            if along in {"regions", "inputs", "width"}:
+            if along == "regions":
                 top.set(xscale="log", yscale="log")
+                continue
+            top.set_ylim(0, 1.1 * max(top.get_ylim()))
+            if along in {"inputs", "width"}:
+                top.set_xscale("log", base=2)
+                top.xaxis.set_major_formatter("{x:g}")
             else:
-                top.set_ylim(bottom=0)
                 top.locator_params("x", integer=True)
 
 

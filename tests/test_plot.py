@@ -326,6 +326,7 @@ def test_a_notebook_gets_a_picture_in_one_or_two_dimensions():
         (lambda: plot.regions(LINES, SQUARE, max_regions=3), rr.TooLarge, "limit is 3"),
         (lambda: plot.layers(LINES, color="class"), ValueError, "no class"),
         (lambda: plot.layers(LINES, ax=[]), ValueError, "0 panels; pass 1"),
+        (lambda: plot.function([([[1e300]], [0])] * 2), ValueError, "overflow float64"),
         (lambda: plot.animation([]), ValueError, "empty"),
         (lambda: plot.animation([LINES], titles=[]), ValueError, "0 titles for 1 models"),
     ],

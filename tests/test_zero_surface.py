@@ -18,7 +18,7 @@ def volume(mesh):
 def unmatched_edges(mesh):
     edges = {*map(tuple, np.stack([mesh.triangles, np.roll(mesh.triangles, -1, axis=1)], axis=2).reshape(-1, 2))}
     assert len(edges) == 3 * len(mesh.triangles)
-    return np.array([(a, b) for a, b in edges if (b, a) not in edges], int)
+    return np.array([(a, b) for a, b in edges if (b, a) not in edges], int).reshape(-1, 2)
 
 
 @pytest.mark.parametrize(

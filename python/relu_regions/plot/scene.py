@@ -138,15 +138,16 @@ class Scene:
 
     def gradients(self, weights: Floats) -> Floats:
         """Weights on the domain's own coordinates, as gradients in the picture."""
-        return np.asarray(weights @ np.linalg.pinv(self._frame).T)
+        return np.asarray(_finite(weights) @ np.linalg.pinv(self._frame).T)
 
     def outputs_at_vertices(self, output: int | None) -> Floats:
         """One output at each vertex, as its own cell's map gives it."""
         index = one_output(self.network, output)
         shapes, (weights, biases) = self.cells.shapes, self._maps
         counts = np.diff(shapes.vertex_starts)
-        products = np.einsum("ij,ij->i", weights[:, index].repeat(counts, axis=0), shapes.vertices)
-        return np.asarray(products + biases[:, index].repeat(counts))
+        with np.errstate(over="ignore", invalid="ignore"):
+            products = np.einsum("ij,ij->i", weights[:, index].repeat(counts, axis=0), shapes.vertices)
+            return _finite(products + biases[:, index].repeat(counts))
 
     def slopes(self, output: int | None) -> Floats:
         """On each cell, the length of one output's gradient along the domain, or the 2-norm of the whole Jacobian."""
@@ -154,8 +155,8 @@ class Scene:
             self._maps[0] if output is None else self._maps[0][:, [one_output(self.network, output)]]
         )
         if jacobians.shape[1] == 1:
-            return np.asarray(np.linalg.norm(jacobians, axis=(1, 2)))
-        return np.asarray(np.sqrt(np.linalg.eigvalsh(jacobians.swapaxes(1, 2) @ jacobians)[:, -1]))
+            return np.asarray(np.hypot.reduce(jacobians[:, 0], axis=1))
+        return np.asarray(np.linalg.norm(jacobians, 2, axis=(1, 2)))
 
     @cached_property
     def _maps(self) -> tuple[Floats, Floats]:
@@ -218,6 +219,12 @@ def one_output(network: Network, output: int | None) -> int:
     if output is not None and integer(output, "output") >= network.output_size:
         raise ValueError(f"output must be below the number of outputs, {network.output_size}, not {output}")
     return output or 0
+
+
+def _finite(values: Floats) -> Floats:
+    if not np.isfinite(values).all():
+        raise ValueError("the model's outputs or slopes overflow float64 here, so they cannot be drawn; scale it down")
+    return values
 
 
 def _cells_of(regions: Partition | LinearPartition) -> Partition:
