@@ -2,8 +2,8 @@
 
     python benchmarks/analyses.py [--cases PATH ...]
 
-"range" is that of the first output. "property" proves a bound just above it, so it visits every region. Times are the
-process's own, and the count's is the best of three.
+"range" is that of the first output. "property" proves a bound just above it, and "equivalence" one on the
+distance to a float16 copy, so both visit every region. Times are the process's own; the count's is the best of three.
 """
 
 from __future__ import annotations
@@ -19,9 +19,10 @@ import numpy as np
 import harness
 import relu_regions as rr
 
-FULL = [(2, 8, 64), (3, 3, 48), (5, 3, 16), (10, 2, 10), (784, 2, 8)]
+FULL = [(2, 8, 64), (3, 3, 32), (5, 3, 12), (10, 2, 8), (784, 2, 6)]
 QUICK = [(2, 2, 16), (8, 2, 4)]
-MOST_DIMENSIONS_FOR_VOLUMES = 5
+# Past this, volumes are slow, and the regions of two networks together are nearly the product of their counts.
+FEW_DIMENSIONS = 5
 
 
 def timed(job: Callable[[], Any]) -> tuple[Any, float]:
@@ -41,8 +42,11 @@ def measured(case: harness.Case) -> harness.Row:
     jobs = {f"Lipschitz {norm}": on_case(rr.lipschitz_constant, norm) for norm in (1, 2, math.inf)}
     if math.isfinite(upper - lower):
         jobs["property"] = on_case(rr.check_property, (-first, -upper - (upper - lower) / 1000))
-    jobs["equivalence"] = partial(rr.check_equivalence, case.network, case.network, case.box, threads=1)
-    if case.is_bounded and case.box.dim <= MOST_DIMENSIONS_FOR_VOLUMES:
+    if case.is_bounded and case.box.dim <= FEW_DIMENSIONS:
+        rounded = case.network.with_parameters({k: v.astype(np.float16) for k, v in case.network.parameters().items()})
+        jobs["equivalence"] = partial(
+            rr.check_equivalence, case.network, rounded, case.box, tolerance=upper - lower, threads=1
+        )
         jobs |= {"shares": on_case(rr.class_shares), "boundary": on_case(rr.decision_boundary)}
     multiples = {"range": seconds / count} | {name: timed(job)[1] / count for name, job in jobs.items()}
     return {"case": case.name, "regions": regions, "count, s": count} | multiples

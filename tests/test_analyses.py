@@ -183,6 +183,10 @@ def test_equivalence():
     assert rr.check_equivalence(VEE, [([[3]], [-1])], rr.Box(0.25, math.inf)).counterexample.point < 1 / 3
 
 
+def test_a_copy_is_equivalent_without_a_search():
+    assert rr.check_equivalence(seeded(50, 60, 60, 1), seeded(50, 60, 60, 1).to_layers(), timeout=20)
+
+
 def test_a_boundary_along_a_hidden_gate_is_found():
     sign = on_line().affine([[3], [-3]], [-1, 1]).hinge().affine([[1, -1]], [0]).network()
     boundary = rr.decision_boundary(sign)
@@ -251,7 +255,7 @@ def test_bad_input(call, error, message):
         rr.lipschitz_constant,
         rr.class_shares,
         lambda model, domain, **limits: rr.check_property(model, domain, ([[1]], [-1e30]), **limits),
-        lambda model, domain, **limits: rr.check_equivalence(model, model, domain, **limits),
+        lambda model, domain, **limits: rr.check_equivalence(model, model.then(VEE), domain, tolerance=1e30, **limits),
     ],
 )
 def test_a_timeout_gives_no_answer(analysis):

@@ -89,7 +89,8 @@ class PolyhedralNorm(Norm):
         if lift is not None:
             self._corners = _sum_corners(lift.entries, poll) if self._is_sum else _max_corners(lift.entries)
             self._lengths: Fractions = np.array([self._length(lift.entries @ v) * lift.scale for v in self._corners.T])
-            self.directions = all_nearest((self._corners / self._lengths).ravel().tolist()).reshape(self._corners.shape)
+            corners: Fractions = self._corners / self._lengths
+            self.directions = all_nearest(corners.flat).reshape(corners.shape)
 
     def beyond(self, jacobian: Matrix, best: Enclosure | None) -> Enclosure | None:
         """The norm, unless it is no advance on `best`."""

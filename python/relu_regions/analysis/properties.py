@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relu_regions._lowering import InputShape, Problem
-from relu_regions._numbers import exact_floats
 from relu_regions.analysis.linear_program import Row
 from relu_regions.analysis.pieces import Piece, Pieces, Point, Witness
 from relu_regions.analysis.rounding import all_nearest
@@ -82,30 +81,6 @@ def check_property(
             if (found := counterexample(problem, unsafe_sets(outputs, problem.network.output_size), run)) is not None:
                 return Verdict(found)
     return Verdict(None)
-
-
-def check_equivalence(
-    first: object,
-    second: object,
-    domain: Domain | None = None,
-    *,
-    tolerance: float = 0.0,
-    threads: int | None = None,
-    timeout: float | None = None,
-    input_shape: InputShape = None,
-    activation: str | None = None,
-) -> Verdict:
-    """Prove that two models compute the same function on `domain`, or that no output differs by more than `tolerance`.
-
-    A counterexample's output and region are those of `first - second`. The options are those of `count_regions_exact`.
-    """
-    allowed = exact_floats(tolerance, "tolerance")
-    if allowed.ndim or allowed < 0:
-        raise ValueError(f"tolerance must be one number that is not negative, not {tolerance!r}")
-    with running(threads, timeout) as run:
-        one, other = (Problem.of(model, domain, input_shape, activation).network for model in (first, second))
-        problem = Problem.of(one - other, domain)
-        return Verdict(counterexample(problem, outputs_beyond(float(allowed), one.output_size), run))
 
 
 def outputs_beyond(tolerance: float, outputs: int) -> list[UnsafeOutputs]:

@@ -104,7 +104,9 @@ def states(stage: Gate, unit: int, x: Forms, one: Form) -> list[State]:
             lower = [Fraction(side) * one for side in [stage.lower[unit]] if math.isfinite(side)]
             upper = [Fraction(side) * one for side in [stage.upper[unit]] if math.isfinite(side)]
             below: list[_Outcome] = [(side, [], [side - x[unit]]) for side in lower]
-            between = [(x[unit], [x[unit] - side for side in lower], [side - x[unit] for side in upper])]
+            between: list[_Outcome] = [
+                (x[unit], [x[unit] - side for side in lower], [side - x[unit] for side in upper])
+            ]
             above: list[_Outcome] = [(side, [x[unit] - side], []) for side in upper]
             return [(number, *state) for number, state in enumerate(below + between + above)]
         case Max():
