@@ -53,9 +53,9 @@ def _read(
     if suffix == ".pt2":
         from relu_regions.importers.torch import read_exported
 
-        checkpoints.allowance_after_unpacking(file)
+        allowance = checkpoints.allowance_after_unpacking(file)
         with file.open("rb") as archive:
-            return read_exported(archive, input_shape=input_shape, shape_hint=shape_hint)
+            return read_exported(archive, input_shape=input_shape, shape_hint=shape_hint, allowance=allowance)
     require("onnx", "onnx")
     from relu_regions.importers import onnx
 

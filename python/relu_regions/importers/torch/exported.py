@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import math
 import operator
@@ -13,8 +14,10 @@ from typing import IO, Any
 
 import torch
 
+from relu_regions._allowance import Allowance
 from relu_regions.errors import UnsupportedModel
 from relu_regions.importers.torch.archive import dtype_of, read_archive
+from relu_regions.importers.torch.charges import charge
 from relu_regions.importers.torch.module import read
 from relu_regions.importers.torch.shapes import Shape
 from relu_regions.network import Network
@@ -52,11 +55,16 @@ _POSITIONAL = 1
 
 
 def read_exported(
-    path: str | os.PathLike[str] | IO[bytes], *, input_shape: Shape | None = None, shape_hint: Shape | None = None
+    path: str | os.PathLike[str] | IO[bytes],
+    *,
+    input_shape: Shape | None = None,
+    shape_hint: Shape | None = None,
+    allowance: Allowance | None = None,
 ) -> Network:
     """The network in a `.pt2` file. Nothing in the file is unpickled or run as code.
 
-    The first axis of the program's input is its batch, unless `input_shape` is the whole of that input.
+    The first axis of the program's input is its batch, unless `input_shape` is the whole of that input. The
+    `allowance`, if there is one, limits what the program may build.
     """
     name = os.fspath(path) if isinstance(path, str | os.PathLike) else "the exported program"
     try:
@@ -75,7 +83,10 @@ def read_exported(
         RuntimeError,
     ) as error:
         raise ValueError(f"{name} is damaged, or was not written by torch.export.save: {error!r}") from error
-    return read(program, input_shape=program.choose_shape(input_shape, shape_hint))
+    shape = program.choose_shape(input_shape, shape_hint)
+    if allowance is not None:
+        program.limit_to(allowance, shape)
+    return read(program, input_shape=shape)
 
 
 def read_program(program: Any, *, input_shape: Shape | None = None, shape_hint: Shape | None = None) -> Network:
@@ -92,6 +103,7 @@ class Program(torch.nn.Module):
         super().__init__()
         graph, signature = graph_module["graph"], graph_module["signature"]
         self.current_place = "the exported program"
+        self.allowance: Allowance | None = None
         self.nodes = [node for node in graph["nodes"] if not node["target"].startswith(_ASSERTIONS)]
         self.functions = [_function(node) for node in self.nodes]
         self.sizes = {name: meta["sizes"] for name, meta in graph["tensor_values"].items()}
@@ -130,9 +142,17 @@ class Program(torch.nn.Module):
             raise ValueError(f"input_shape is {input_shape}, but the program was exported for inputs shaped {declared}")
         return input_shape
 
+    def limit_to(self, allowance: Allowance, input_shape: Shape) -> None:
+        """Charge the input and the stored tensors now, and each operator when it is reached."""
+        allowance.spend(math.prod(input_shape), "the input")
+        for name, tensor in self.stored.items():
+            allowance.spend(tensor.numel(), f"the tensor {name!r}")  # A view can be far larger than its storage.
+        self.allowance = allowance
+
     def forward(self, x: torch.Tensor) -> list[Any]:
         """The program's outputs."""
         values: dict[str, Any] = {**self.stored, self.input: x.reshape(x.shape[-len(self.example_shape) :])}
+        allowance = copy.copy(self.allowance)  # The reader may run the program more than once.
         for node, function in zip(self.nodes, self.functions, strict=True):
             self.current_place = _place(node)
             inputs = node["inputs"]
@@ -140,6 +160,8 @@ class Program(torch.nn.Module):
             kwargs = {item["name"]: _argument(item["arg"], values) for item in inputs if item["kind"] != _POSITIONAL}
             if node["target"] in _RESHAPES and self._keeps_batch(inputs[0]["arg"]["as_tensor"]["name"], args[1]):
                 args[1] = [1, *args[1][1:]]
+            if allowance is not None:
+                charge(allowance, function, args, kwargs, self.current_place)
             result = function(*args, **kwargs)
             results = [result] if len(node["outputs"]) == 1 else result or []
             for output, value in zip(node["outputs"], results, strict=True):
