@@ -1,5 +1,6 @@
 """Timeouts and Ctrl-C. The jobs would take years, so a test that ends has stopped one."""
 
+import math
 import pickle
 import signal
 import threading
@@ -24,7 +25,7 @@ ENDLESS = {
 @pytest.mark.parametrize("job", ENDLESS)
 def test_a_timeout_stops_the_run(job, threads):
     with pytest.raises(rr.Incomplete, match="time") as stopped:
-        rr.count_regions_exact(*ENDLESS[job](), threads=threads, timeout=0.05)
+        rr.count_regions_exact(*ENDLESS[job](), threads=threads, timeout=0.05, max_regions=math.inf)
     assert type(stopped.value.lower_bound) is int
     assert rr.count_regions_exact(rr.constructions.sawtooth(3), threads=threads) == 10
 
@@ -76,7 +77,7 @@ def ctrl_c():
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("count", [rr.count_regions_exact, rr.count_regions_batch])
 def test_ctrl_c_stops_the_run(count, threads, ctrl_c):
-    network = rr.constructions.sawtooth(60)
+    network = rr.constructions.sawtooth(50)
     model = network if count is rr.count_regions_exact else [network] * 3
     ctrl_c()
     # A KeyboardInterrupt that escaped would end the whole session.

@@ -9,7 +9,6 @@ import numpy as np
 
 from relu_regions import _core
 from relu_regions._integers import scientific
-from relu_regions._limits import region_limit as region_limit
 from relu_regions.errors import TooLarge
 from relu_regions.jobs.descent import Descent
 from relu_regions.network import Network

@@ -25,6 +25,8 @@ _QUANTILES = {4: 3.182, 8: 2.365, 16: 2.131}
 _LARGEST_DEFAULT_POPULATION = 256
 _LEAST_USEFUL_POPULATION = 2
 _MOST_COUNTED = 10_000
+# By Markov's inequality, a small job gets such an estimate less than once in 10**9.
+_SURELY_LARGE = _MOST_COUNTED * 10**9
 
 # Effort is reckoned in rough arithmetic operations and not in seconds, so that a seed gives one answer on any machine.
 _OPERATIONS = 4e10
@@ -84,20 +86,17 @@ def estimate_regions(
         network, search = problem.network, problem.core_search()
         if needs_no_enumeration(network, search):
             return _exact(1 << search.plan()["free_gates"])
+        # This descent sets the effort. It is left out of the mean, which it would bias.
+        pilot, dimension, operations = Descent(network, search, rng, population=1), search.plan()["dimension"], 0.0
+        while pilot.units:
+            operations += _operations(network, dimension, len(pilot.units[0]))
+            if not pilot.step(workers, deadline - time.monotonic()):
+                raise stopped(None, timeout, 0)
         # A region of a large network is slow to find, so fewer are tried.
-        dimension = search.plan()["dimension"]
         most = int(np.clip(_OPERATIONS / _operations(network, dimension, dimension) / 4, 100, _MOST_COUNTED))
-        if _is_small(search, most, workers, deadline - time.monotonic()):
+        if pilot.totals[0] < _SURELY_LARGE and _is_small(search, most, workers, deadline - time.monotonic()):
             return _exact(search.regions)
-        replicates = max(_QUANTILES)
-        if size is None:
-            # This descent sets the effort. It is left out of the mean, which it would bias.
-            descent, operations = Descent(network, search, rng, population=1), 0.0
-            while descent.units:
-                operations += _operations(network, dimension, len(descent.units[0]))
-                if not descent.step(workers, deadline - time.monotonic()):
-                    break
-            size, replicates = _effort(operations)
+        size, replicates = _effort(operations) if size is None else (size, max(_QUANTILES))
         descent = Descent(network, search, rng, population=size, replicates=replicates)
         if descent.finish(workers, deadline - time.monotonic()):
             return _summary(descent.totals)

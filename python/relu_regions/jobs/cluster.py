@@ -53,29 +53,30 @@ def slices(
     name, start = f"relu-regions-{uuid.uuid4().hex}", time.monotonic()
     running: dict[distributed.Future[Outcome], list[Unit]] = {}
     ended = distributed.as_completed(loop=client.loop, with_results=True, raise_errors=False)
+    outcomes: list[Outcome] = []
     least_seconds = 0.0
     try:
         client.register_plugin(_Resident(searcher), name=name)
+        threads, report_due = _threads(client), time.monotonic() + _SECONDS_BETWEEN_REPORTS
         while units or running:
-            threads, report_due = sum(client.nthreads().values()), time.monotonic() + _SECONDS_BETWEEN_REPORTS
-            outcomes: list[Outcome] = []
-            while (units or running) and time.monotonic() < report_due:
-                room = max(TASKS_PER_THREAD * threads - len(running), 1)
-                seconds = task_seconds(time.monotonic() - start, is_short_of_work=len(running) < threads)
-                for bundle in deal(units, room):
-                    future = client.submit(_search, name, pack(bundle), max(seconds, least_seconds), pure=False)
-                    running[future] = bundle
-                    ended.add(future)
-                if not ended.has_ready():
-                    time.sleep(_SECONDS_BETWEEN_LOOKS)
-                batch = ended.next_batch(block=False)
-                fresh = [_checked(result) for _, result in batch]
-                for future, _ in batch:
-                    del running[future]
-                units = [unit for outcome in fresh for unit in outcome.units]
-                least_seconds = max((outcome.least_seconds for outcome in fresh), default=0.0)
-                outcomes += fresh
-            yield outcomes, list(chain(units, *running.values()))
+            seconds = task_seconds(time.monotonic() - start, is_short_of_work=len(running) < threads)
+            for bundle in deal(units, max(TASKS_PER_THREAD * threads - len(running), 1)):
+                future = client.submit(_search, name, pack(bundle), max(seconds, least_seconds), pure=False)
+                running[future] = bundle
+                ended.add(future)
+            # After the submissions, so that the workers are busy while the caller writes its files.
+            if time.monotonic() >= report_due:
+                yield outcomes, list(chain(*running.values()))
+                outcomes, threads, report_due = [], _threads(client), time.monotonic() + _SECONDS_BETWEEN_REPORTS
+            if not ended.has_ready():
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+            units, least_seconds = [], 0.0
+            for future, result in ended.next_batch(block=False):
+                del running[future]
+                outcomes.append(outcome := _checked(result))
+                units += outcome.units
+                least_seconds = max(least_seconds, outcome.least_seconds)
+        yield outcomes, []
     except (OSError, CancelledError, distributed.KilledWorker) as error:
         raise ClusterFailed(f"the cluster failed ({type(error).__name__}: {error})") from error
     finally:
@@ -84,6 +85,10 @@ def slices(
             with suppress(OSError):
                 client.cancel(list(running))
                 client.unregister_worker_plugin(name)
+
+
+def _threads(client: distributed.Client) -> int:
+    return sum(client.nthreads().values())
 
 
 def _search(name: str, packed: Packed, seconds: float) -> Outcome:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from relu_regions import _core
 from relu_regions.jobs.look_ahead import LookAhead
-from relu_regions.jobs.units import WHOLE_DOMAIN, Unit
+from relu_regions.jobs.units import WHOLE_DOMAIN, Unit, pack
 from relu_regions.network import Network
 from relu_regions.stages import Floats
 
@@ -59,11 +59,14 @@ class Descent:
         chances = np.ones(len(branches))
         is_kept = np.ones(len(branches), bool)
         log_sizes = self._look_ahead.log_sizes(branches, hints) if branches else chances
+        # Like branches go side by side: those with as many gates on, then those near in the tree. Siblings are
+        # shuffled, or an evenly spaced sample would take the same child of every parent.
+        order = np.lexsort((self._rng.random(len(branches)), parents, _state_sums(branches)))
         for replicate in range(len(self.totals)):
-            own = self._replicate == replicate
-            self.totals[replicate] += _weighted_sum(self._log_weights[own], regions[own].astype(float))
-            own = replicates == replicate
-            if own.sum() > self._population:
+            is_own = self._replicate == replicate
+            self.totals[replicate] += _weighted_sum(self._log_weights[is_own], regions[is_own].astype(float))
+            own = order[replicates[order] == replicate]
+            if len(own) > self._population:
                 chances[own] = _chances(_scores(log_weights[own], log_sizes[own]), self._population)
                 is_kept[own] = _systematic_sample(chances[own], self._rng)
         self.units = [branches[index] for index in np.flatnonzero(is_kept)]
@@ -88,7 +91,14 @@ def _weighted_sum(log_weights: Floats, values: Floats) -> Fraction:
     if not values.any():
         return Fraction(0)
     exponent = math.floor(log_weights.max())
-    return Fraction(math.fsum(np.exp2(log_weights - exponent) * values)) * (1 << exponent)
+    numerator, denominator = math.fsum(np.exp2(log_weights - exponent) * values).as_integer_ratio()
+    return Fraction(numerator << exponent, denominator)
+
+
+def _state_sums(units: Sequence[Unit]) -> NDArray[np.int64]:
+    choices, lengths = pack(units)
+    sums: NDArray[np.int64] = np.diff(np.append(0, choices[:, 2].cumsum())[lengths.cumsum()], prepend=0)
+    return sums
 
 
 def _scores(log_weights: Floats, log_sizes: Floats) -> Floats:
@@ -109,6 +119,6 @@ def _chances(scores: Floats, population: int) -> Floats:
 
 
 def _systematic_sample(chances: Floats, rng: np.random.Generator) -> NDArray[np.bool_]:
-    """Each with its chance, evenly spaced. Neighbours in the list are near in the tree, so that stratifies."""
+    """Each with its chance, evenly spaced along the list."""
     is_taken: NDArray[np.bool_] = np.diff(np.floor(chances.cumsum() + rng.random()), prepend=0) > 0
     return is_taken

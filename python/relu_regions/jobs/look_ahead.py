@@ -33,7 +33,7 @@ class LookAhead:
         # Rounded, since a width's last bits depend on what its thread did before.
         log_widths = np.log2(np.nan_to_num(hints[:, 2], nan=1, posinf=1) + _LEAST_WIDTH)
         widths = np.exp2(np.round(_STEPS_IN_AN_OCTAVE * log_widths) / _STEPS_IN_AN_OCTAVE)
-        last = np.array([branch[-1] if len(branch) else (-1, 0, 0) for branch in branches])
+        last = np.array([branch[-1] for branch in branches])
         ahead = np.maximum(self._gates[layers] - np.where(last[:, 0] == layers, last[:, 1] + 1, 0), undecided)
         # A plane cuts a cell with a chance in proportion to its width, at the rate seen in the current layers.
         chances = np.minimum(widths * (undecided.sum() / (widths * ahead).sum()), 1)
