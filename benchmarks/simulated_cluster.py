@@ -60,7 +60,7 @@ class Simulation:
         heapq.heappush(self.events, (moment, next(self.order), action, argument))
 
     def submit(self, units):
-        seconds = task_seconds(self.now, is_short_of_work=self.in_flight < self.cores)
+        seconds = task_seconds(self.now, in_flight=self.in_flight, threads=self.cores)
         for bundle in deal(units, max(TASKS_PER_THREAD * self.cores - self.in_flight, 1)):
             self.in_flight += 1
             self.tasks += 1

@@ -59,7 +59,7 @@ def slices(
         client.register_plugin(_Resident(searcher), name=name)
         threads, report_due = _threads(client), time.monotonic() + _SECONDS_BETWEEN_REPORTS
         while units or running:
-            seconds = task_seconds(time.monotonic() - start, is_short_of_work=len(running) < threads)
+            seconds = task_seconds(time.monotonic() - start, in_flight=len(running), threads=threads)
             for bundle in deal(units, max(TASKS_PER_THREAD * threads - len(running), 1)):
                 future = client.submit(_search, name, pack(bundle), max(seconds, least_seconds), pure=False)
                 running[future] = bundle

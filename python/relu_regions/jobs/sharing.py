@@ -18,6 +18,7 @@ _SHORTEST_SECONDS = 0.05
 _LONGEST_SECONDS = 10.0
 _SHARE_OF_THE_RUN = 0.04
 _HURRY = 8
+_SCHEDULER_SECONDS_PER_TASK = 0.004
 
 
 def deal(units: Sequence[UnitLike], hands: int) -> list[list[UnitLike]]:
@@ -26,7 +27,7 @@ def deal(units: Sequence[UnitLike], hands: int) -> list[list[UnitLike]]:
     return [by_size[hand::hands] for hand in range(min(hands, len(by_size)))]
 
 
-def task_seconds(elapsed: float, *, is_short_of_work: bool) -> float:
+def task_seconds(elapsed: float, *, in_flight: int, threads: int) -> float:
     """Long enough to spare the scheduler, and short enough that no worker waits long for a share."""
-    seconds = min(_SHARE_OF_THE_RUN * elapsed, _LONGEST_SECONDS)
-    return max(seconds / _HURRY if is_short_of_work else seconds, _SHORTEST_SECONDS)
+    seconds = min(_SHARE_OF_THE_RUN * elapsed, _LONGEST_SECONDS) / (_HURRY if in_flight < threads else 1)
+    return max(seconds, min(_SCHEDULER_SECONDS_PER_TASK * in_flight, _LONGEST_SECONDS), _SHORTEST_SECONDS)
