@@ -30,7 +30,9 @@ def draw(table: Table[ArchitectureRow]) -> Figure:
     for row in {(row.layers, row.width): row for row in networks}.values():
         place = row.parameters, row.test_accuracy
         name = f"{row.layers}x{row.width}"
-        scores.annotate(name, place, (0, 5), textcoords="offset points", ha="center", size=8, color="C0")
+        # On the side away from the report's mark.
+        rise = 5 if row.test_accuracy >= (row.reported_test_accuracy or 0) else -12
+        scores.annotate(name, place, (0, rise), textcoords="offset points", ha="center", size=8, color="C0")
     scores.set(xscale="log", xlabel="parameters", ylabel="test accuracy", ymargin=0.1)
     scores.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     scores.xaxis.set_major_formatter("{x:,.0f}")

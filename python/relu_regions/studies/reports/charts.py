@@ -58,5 +58,7 @@ def legend(figure: Figure, axes: Axes, title: str | None = None) -> None:
 def epoch_axis(axes: Axes, table: Table[Any]) -> None:
     """A logarithmic axis of epochs, which still shows epoch 0."""
     epochs = table.column("epoch")
-    axes.set_xscale("symlog", linthresh=epochs[epochs > 0].min(), linscale=0.3)
+    decade = 10 ** np.floor(np.log10(epochs[epochs > 0].min()))
+    axes.set_xscale("symlog", linthresh=decade, linscale=0.5)
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.set_xlim(0, epochs.max())

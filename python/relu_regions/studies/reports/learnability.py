@@ -46,7 +46,7 @@ def draw_imitation(table: Table[ImitationRow]) -> Figure:
         scores.scatter(x, group.column("test_accuracy"), label=role)
         counts.scatter(x, group.column("regions"), s=12)
     scores.set(ylabel="test accuracy")
-    counts.set(yscale="log", ylabel="regions on a plane through three test images")
+    counts.set(yscale="log", ylabel="regions on a whole plane")
     for axes in scores, counts:
         axes.set(xlabel="teacher, layers x width", xticks=range(len(teachers)), xticklabels=teachers)
     legend(figure, scores)
