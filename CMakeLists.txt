@@ -3,6 +3,8 @@ project(relu_regions LANGUAGES CXX)
 
 set(RR_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
+option(RR_AUDIT "Repeat float decisions in integers; see cpp/numeric/audit.h" OFF)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -43,6 +45,9 @@ target_link_libraries(options INTERFACE Threads::Threads)
 # Contraction would break the error-free sums of double-double arithmetic; fused operations are written out instead.
 target_compile_options(options INTERFACE -ffp-contract=off -fno-fast-math -fno-math-errno -Wall -Wextra -Wno-psabi
   -Wno-missing-field-initializers)
+if(RR_AUDIT)
+  target_compile_definitions(options INTERFACE RR_AUDIT)
+endif()
 if(RR_SANITIZE)
   target_compile_options(options INTERFACE -O1 -g1 -fsanitize=${RR_SANITIZE} -fno-sanitize-recover=all)
   target_compile_definitions(options INTERFACE _GLIBCXX_ASSERTIONS)

@@ -16,7 +16,7 @@ Session make_session(const std::shared_ptr<Network>& network, Domain domain, con
   Session session;
   session.job.network = network;
   session.job.domain = std::move(domain);
-  session.job.cells = named<CellType>(cells, {"auto", "vertex", "simplex", "hull"});
+  session.job.cells = named<CellType>(cells, {"auto", "vertex", "simplex", "hull", "reduced"});
   session.job.keeps_plan = true;
   session.engine = &engine_named(instructions);
   return session;
@@ -81,25 +81,23 @@ void restart(Session& session, const std::vector<Array<int>>& units) {
   session.is_whole = false;
 }
 
-const Plan& plan_of(Session& session) {
-  SignalWatch watch;
+// Null if time runs out.
+const Plan* plan_of(Session& session, SignalWatch& watch, const Limits& limits) {
   Job& job = session.job;
-  if (!job.plan) {
-    without_gil([&] {
-      return Team(watch.limits(1, kInfinity)).run([&] {
-        job.plan = std::make_shared<Plan>(make_plan(job.network, job.domain, job.cells));
-      });
-    });
-  }
+  const auto make = [&] { job.plan = plan_for(job, *session.engine); };
+  if (!job.plan) without_gil([&] { return Team({1, limits.seconds, limits.should_stop, limits.start}).run(make); });
   watch.rethrow();
-  return *job.plan;
+  return job.plan.get();
 }
 
-py::dict describe_plan(Session& session) {
+py::object describe_plan(Session& session, double seconds) {
   const Session::Use use(session);
-  const Plan& plan = plan_of(session);
+  SignalWatch watch;
+  if (plan_of(session, watch, watch.limits(1, seconds)) == nullptr) return py::none();
+  const Plan& plan = *session.job.plan;
   py::dict facts;
   facts["cells"] = std::array{"auto", "vertex", "simplex", "hull"}[static_cast<int>(plan.cells)];
+  facts["is_reduced"] = plan.reduction != nullptr;
   facts["dimension"] = plan.coordinates.dimension - 1;
   facts["free_gates"] = plan.is_first_layer_free ? plan.network->gates(0).size : 0;
   return facts;
@@ -110,11 +108,12 @@ py::object expand_units(Session& session, const std::vector<Array<int>>& arrays,
   const Session::Use use(session);
   if (levels < 0) throw std::invalid_argument("levels is negative");
   const std::vector<Unit> units = to_units(arrays);
-  const Plan& plan = plan_of(session);
-  std::vector<Expansion> expansions(units.size());
   SignalWatch watch;
-  const bool is_complete = without_gil(
-      [&] { return expand(plan, units, levels, expansions, *session.engine, watch.limits(threads, seconds)); });
+  const Limits limits = watch.limits(threads, seconds);
+  const Plan* const plan = plan_of(session, watch, limits);
+  std::vector<Expansion> expansions(units.size());
+  const bool is_complete =
+      plan != nullptr && without_gil([&] { return expand(*plan, units, levels, expansions, *session.engine, limits); });
   watch.rethrow();
   if (!is_complete) return py::none();
   std::vector<std::uint64_t> regions;
@@ -141,7 +140,7 @@ void bind_search(py::module_& module, py::class_<Session>& session) {
       .def("advance", advance)
       .def("restart", restart)
       .def("expand", expand_units)
-      .def("plan", describe_plan)
+      .def("plan", describe_plan, py::arg("seconds") = kInfinity)
       .def_property_readonly("is_finished", [](const Session& self) { return self.idle_job().units.empty(); })
       .def_property_readonly("regions", [](const Session& self) { return to_python(self.idle_job().regions); })
       .def_property_readonly("units", units)

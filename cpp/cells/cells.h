@@ -26,7 +26,8 @@ RR_TARGET_BEGIN
 
 // One thread's view of a plan.
 struct Workspace {
-  explicit Workspace(const Plan& plan) : plan(plan), restriction(*plan.network, plan.coordinates, plan.walls) {}
+  explicit Workspace(const Plan& plan)
+      : plan(plan), restriction(*plan.network, plan.coordinates, plan.walls, plan.reduction.get()) {}
 
   const Plan& plan;
   Restriction restriction;

@@ -39,9 +39,6 @@ class FinishedVertexCell final : public FinishedCell {
   }
 
  private:
-  // The proven bound on a vertex that is handed out. Its true error is nearly always near roundoff.
-  static constexpr double kShownError = 0x1p-20;
-
   // Numbers the ids in the order of their first appearance. `numbers` is never cleared, so an entry is checked.
   static int number(std::uint32_t id, std::vector<std::uint32_t>& ids, std::vector<std::uint32_t>& numbers) {
     if (id >= numbers.size()) numbers.resize((2 * std::size_t{id}) + 1);
@@ -67,7 +64,7 @@ class FinishedVertexCell final : public FinishedCell {
     for (const std::uint32_t facet : facet_ids_) skeleton_.planes.push_back(points_.plane_of(facet));
     skeleton_.vertices.clear();
     for (const PointId point : point_ids_) {
-      points_.refine(point, kShownError);
+      points_.refine(point, Skeleton::kVertexError);
       skeleton_.vertices.insert(skeleton_.vertices.end(), points_[point].x, points_[point].x + skeleton_.dimension + 1);
     }
   }

@@ -220,6 +220,7 @@ class LpCells {
       restriction_.counters().add(Event::float_lps);
       verdict = solver_.raise(*cell.state, cell.rows, state, blocking_);
     }
+    if (verdict != Verdict::unsure && audits_.is_due()) audit_verdict(cell.rows + 1, verdict);
     if (verdict == Verdict::feasible) return state;
     release(start);
     if (verdict == Verdict::unsure && exact_point(cell.rows + 1)) return nullptr;
@@ -236,7 +237,16 @@ class LpCells {
   [[gnu::noinline]] std::optional<Row> exact_point(int rows) {
     restriction_.tighten();
     restriction_.counters().add(Event::exact_lps);
-    if (rows > 0) blocking_.push_back(rows - 1);
+    return exact_point(rows, blocking_);
+  }
+
+  void audit_verdict(int rows, Verdict verdict) {
+    std::vector<int> used = blocking_;
+    audit(exact_point(rows, used).has_value() == (verdict == Verdict::feasible), "an LP's certificate");
+  }
+
+  std::optional<Row> exact_point(int rows, std::vector<int>& used) {
+    if (rows > 0) used.push_back(rows - 1);
     const auto exact_row = [&](int index) {
       Row row = restriction_.exact(rows_.info(index).id).row(dimension_);
       if (rows_.info(index).is_negated) negate(row);
@@ -244,9 +254,9 @@ class LpCells {
     };
     StrictSystem system{dimension_, rows, exact_row, {}};
     // Most ties are contradictions among the rows alone, which need no pass over the box.
-    std::optional<Row> point = strictly_feasible_point(system, blocking_);
+    std::optional<Row> point = strictly_feasible_point(system, used);
     system.generators = solver_.exact_generators();
-    return point && system.generators ? strictly_feasible_point(system, blocking_) : point;
+    return point && system.generators ? strictly_feasible_point(system, used) : point;
   }
 
   // Null unless feasible. A cell's state may have been lost to the order of the pivots, not to its shape.
@@ -276,6 +286,7 @@ class LpCells {
   LpRows rows_;
   Solver solver_;
   std::vector<int> blocking_;
+  AuditSchedule audits_;
   FinishedLpCell<LpCells> finished_;
 };
 

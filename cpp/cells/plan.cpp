@@ -6,7 +6,6 @@
 #include <string>
 #include <utility>
 
-#include "network/twins.h"
 #include "numeric/elimination.h"
 
 namespace rr {
@@ -17,6 +16,7 @@ constexpr int kMostAutomaticVertexCoordinates = 8;
 constexpr int kMostSimplexBounds = 48;
 constexpr int kMostHullImageUnits = 64;
 constexpr int kMostExactRank = 64;
+constexpr double kLeastReducedWeights = 1 << 23;
 constexpr double kMostRankEntries = 1 << 24;
 
 // The float maps of one thread, and a simplex cell's basis.
@@ -75,11 +75,12 @@ void drop_unseen_directions(Plan& plan, const Domain& domain) {
 }
 
 // Where every plane and wall passes through the origin, the regions are cones and need no constant coordinate.
+// A line keeps it: as a cone, its two halves would have no facet between them.
 void drop_unused_constant(Plan& plan, const Domain& domain) {
   Coordinates& coordinates = plan.coordinates;
   const Network& network = *plan.network;
   bool is_used =
-      coordinates.dimension == 1 ||
+      coordinates.dimension <= 2 ||
       std::ranges::any_of(coordinates.offset, [](double offset) { return offset != 0; }) ||
       std::any_of(plan.walls.begin() + 1, plan.walls.end(), [](const Form& wall) { return !wall.constant.is_zero(); });
   for (int index = coordinates.stage + 1; index < network.stage_count(); index++) {
@@ -169,6 +170,8 @@ void check_size(const Plan& plan) {
 Plan make_plan(std::shared_ptr<const Network> network, const Domain& domain, CellType requested) {
   check_domain(domain, *network);
   Plan plan;
+  const bool must_try_reduction = requested == CellType::reduced;
+  if (must_try_reduction) requested = CellType::automatic;
   plan.network = std::move(network);
   plan.coordinates = fitted_coordinates(domain, *plan.network);
   if (requested == CellType::hull ||
@@ -178,8 +181,10 @@ Plan make_plan(std::shared_ptr<const Network> network, const Domain& domain, Cel
     plan_cone(plan, domain, requested);
   }
   if (domain.has_bounded_box() && plan.coordinates.stage == 0) plan.box.emplace(domain, plan.coordinates);
+  plan.wants_reduction = plan.box && (must_try_reduction ||
+                                      (plan.network->layers() > 1 && plan.network->weights() > kLeastReducedWeights));
   check_size(plan);
-  plan.max_windows = windows_without_twins(*plan.network);
+  plan.twins = Twins(*plan.network);
   return plan;
 }
 

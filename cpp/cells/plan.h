@@ -10,10 +10,13 @@
 #include "cells/domain.h"
 #include "cells/hull.h"
 #include "network/planes.h"
+#include "network/reduction.h"
+#include "network/twins.h"
 
 namespace rr {
 
-enum class CellType : std::uint8_t { automatic, vertex, simplex, hull };
+// A request for `reduced` is automatic, but tries a Reduction whatever the network's size.
+enum class CellType : std::uint8_t { automatic, vertex, simplex, hull, reduced };
 
 // A vertex's homogeneous coordinates fill one pack.
 constexpr int kMostVertexCoordinates = kLanes;
@@ -43,8 +46,11 @@ struct Plan {
 
   std::optional<Hull> hull;
 
-  // By layer; see twins.h.
-  std::vector<std::vector<int>> max_windows;
+  Twins twins;
+
+  // Made by the engine, where the plan wants one and the network allows.
+  bool wants_reduction = false;
+  std::shared_ptr<const Reduction> reduction;
 
   // The first layer's planes are proven independent on all of space, so every choice of their sides is a cell.
   bool is_first_layer_free = false;

@@ -36,6 +36,8 @@ class Sections {
         const Table values{table, lanes.first, lanes.packs()};
         const std::uint64_t parts = values.packs == 1 ? by_values<true>(cell, values, crossing, plane, earlier)
                                                       : by_values<false>(cell, values, crossing, plane, earlier);
+        if (parts != kInDoubt && audits_.is_due())
+          audit(parts == by_points(cell, batch, crossing, plane, earlier), "a section");
         if (parts != kInDoubt) [[likely]]
           return parts;
       }
@@ -165,6 +167,7 @@ class Sections {
   Counters& counters_;
   VertexPoints& points_;
   int coordinates_;
+  AuditSchedule audits_;
 };
 
 RR_TARGET_END

@@ -11,6 +11,9 @@ namespace rr {
 
 // A simple polytope, some of whose corners may coincide (see vertex_cells.h).
 struct Skeleton {
+  // The proven bound on each coordinate of a vertex. The true error is nearly always near roundoff.
+  static constexpr double kVertexError = 0x1p-20;
+
   int dimension = 0;
   std::vector<PlaneId> planes;       // Those on which a corner lies.
   std::vector<int> corner_planes;    // `dimension` for each corner.

@@ -52,6 +52,7 @@ struct VertexKernels {
       above |= sign == Sign::positive ? bit(plane) : 0;
       below |= sign == Sign::negative ? bit(plane) : 0;
     }
+    points.audit_signs(vertex.point, batch, wanted, above, below);
     vertex.above |= above & wanted;
     vertex.below |= below & wanted;
   }

@@ -131,7 +131,7 @@ class VertexPoints {
     if (!points_[id].is_refreshed && refresh(id)) {
       if (const auto sign = float_sign(id, coefficients, bounds)) return *sign;
     }
-    if (restriction_.tighten() || restriction_.floats().is_double_double()) {
+    if (restriction_.tighten() || restriction_.is_double_double()) {
       bounds = restriction_.load(plane, coefficients, 1);
       if (bounds.is_zero_plane()) return Sign::zero;
       if (!points_[id].is_exact) refresh(id);
@@ -150,6 +150,18 @@ class VertexPoints {
 
   [[nodiscard]] PlaneId plane_of(std::uint32_t facet) const { return facets_[facet].id; }
 
+  RR_INLINE void audit_signs(PointId id, const PlaneSet& batch, Mask planes, Mask above, Mask below) {
+    if (!audits_.is_due()) return;
+    const Row vertex = solve(id);
+    audit_error(id, vertex);
+    while (planes != 0) {
+      const int plane = take_lowest(planes);
+      const Sign sign = restriction_.exact(batch.entries[plane].id).at(vertex).sign();
+      audit(has(above, plane) == (sign == Sign::positive) && has(below, plane) == (sign == Sign::negative),
+            "a vertex's sign");
+    }
+  }
+
   // Also rounds the floats afresh from it.
   const Row& exact(PointId id) {
     if (exact_.size() <= id) exact_.resize(points_.size());
@@ -157,11 +169,7 @@ class VertexPoints {
     Row& vertex = exact_[id];
     if (point.is_exact) return vertex;
     counters_.add(Event::exact_vertices);
-    std::vector<Row> rows;
-    rows.reserve(dimension_);
-    for (const PlaneId facet : facet_planes(id)) rows.push_back(restriction_.exact(facet).row(dimension_));
-    vertex = null_vector(std::move(rows), dimension_);
-    if (rr::dot(vertex, positive_).sign() == Sign::negative) negate(vertex);
+    vertex = solve(id);
     if (std::ranges::all_of(vertex, [](const Integer& entry) { return entry.bit_length() < 64; }))
       make_primitive(vertex);
     point.spacing = Quantum::power(to_unit_doubles(vertex, point.x));
@@ -197,6 +205,32 @@ class VertexPoints {
 
   // Each interpolation multiplies the error bound; past this, a refresh is cheaper than the doubts to come.
   static constexpr double kStaleError = 0x1p-13;
+
+  Row solve(PointId id) {
+    std::vector<Row> rows;
+    rows.reserve(dimension_);
+    for (const PlaneId facet : facet_planes(id)) rows.push_back(restriction_.exact(facet).row(dimension_));
+    Row vertex = null_vector(std::move(rows), dimension_);
+    if (rr::dot(vertex, positive_).sign() == Sign::negative) negate(vertex);
+    return vertex;
+  }
+
+  // Some multiple of the vertex is within the error if each two coordinates allow one.
+  void audit_error(PointId id, const Row& vertex) {
+    std::vector<double> numbers(points_[id].x, points_[id].x + dimension_);
+    numbers.push_back(points_[id].error);
+    const Row x = to_integers(numbers);
+    const auto magnitude = [](const Integer& value) { return value * static_cast<int>(value.sign()); };
+    for (int i = 0; i < dimension_; i++) {
+      for (int j = 0; j < dimension_; j++) {
+        Integer room = x[i] * vertex[j];
+        room.add_product(-x[j], vertex[i]);
+        room.add_product(x[dimension_], magnitude(vertex[i]));
+        room.add_product(x[dimension_], magnitude(vertex[j]));
+        audit(room.sign() != Sign::negative, "a vertex's error");
+      }
+    }
+  }
 
   std::span<const PlaneId> facet_planes(PointId id) {
     std::size_t count = 0;
@@ -306,6 +340,7 @@ class VertexPoints {
   Restriction& restriction_;
   int dimension_;
   Counters& counters_;
+  AuditSchedule audits_;
   std::vector<Point> points_;
   PointId size_ = 0;
   std::vector<Row> exact_;

@@ -15,6 +15,11 @@ struct Coordinates {
   std::vector<double> scale;
   std::vector<int> index;
 
+  // The constant alone: the maps are then values, at the input that the offsets give.
+  static Coordinates point(int inputs) {
+    return {0, 1, true, std::vector<double>(inputs), std::vector<double>(inputs), std::vector<int>(inputs)};
+  }
+
   // One coordinate for each unit.
   static Coordinates identity(int stage, int units) {
     Coordinates result{stage, units + 1, true, std::vector<double>(units, 0), std::vector<double>(units, 1), {}};

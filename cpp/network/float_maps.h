@@ -19,12 +19,17 @@ RR_TARGET_BEGIN
 
 class FloatMaps {
  public:
-  FloatMaps(const Network& network, const Pattern& pattern, const Coordinates& coordinates)
+  // For a response, biases are left out, and maps are in double-double.
+  enum class Mode : std::uint8_t { plain, double_double, response };
+
+  FloatMaps(const Network& network, const Pattern& pattern, const Coordinates& coordinates, Mode mode = Mode::plain)
       : network_(network),
         pattern_(pattern),
         coordinates_(coordinates),
         dimension_(coordinates.dimension),
         end_(network.stage_count() - (network.stage(network.stage_count() - 1).is_gate() ? 1 : 0)),
+        double_double_(mode != Mode::plain),
+        is_response_(mode == Mode::response),
         maps_(end_) {
     allocate();
     restart();
@@ -56,6 +61,14 @@ class FloatMaps {
     for (int earlier = 0; earlier <= layer; earlier++) enter(earlier);
   }
 
+  // For a response to this gate: its output becomes the constant 1, in place of the last one's.
+  void excite(int stage, int gate) {
+    if (excited_ != nullptr) mark_stale(maps_[excited_stage_], excited_gate_);
+    excited_stage_ = stage, excited_gate_ = gate;
+    excited_ = maps_[stage].records != nullptr ? record(stage, gate) : nullptr;
+    mark_stale(maps_[stage], gate);
+  }
+
   [[nodiscard]] bool is_double_double() const { return double_double_; }
 
   // An affine stage's units. Low parts are left out, so a reader must allow one more roundoff.
@@ -66,6 +79,12 @@ class FloatMaps {
 
   // A unit of a stage that a maximum reads.
   [[nodiscard]] const double* record(int stage, int unit) const { return row_of(maps_[stage].records, unit, width_); }
+
+  // The gates of the layer just entered whose inputs may have changed since it was last entered. Null for all.
+  [[nodiscard]] const std::vector<int>* changed_gates(int layer) const {
+    const int stage = network_.gate_stage(layer);
+    return stage >= end_ || maps_[stage].all_stale ? nullptr : &maps_[stage].stale_blocks;
+  }
 
   [[nodiscard]] double quantum(int stage) const { return maps_[stage].quantum; }
 
@@ -112,6 +131,7 @@ class FloatMaps {
     width_ = double_double_ ? (2 * dimension_) + 1 : dimension_ + 1;
     int most_taps = 0;
     int most_channels = 0;
+    std::size_t most_biases = 0;
     for (int index = coordinates_.stage; index < end_; index++) {
       const Stage& stage = network_.stage(index);
       Map& map = maps_[index];
@@ -124,18 +144,20 @@ class FloatMaps {
         needs_records = true;
         map.reader_rounding = std::max(map.reader_rounding, rounding_of(reader.stage));
       }
-      map.fused = stage.kind == Kind::hinge && stage.readers.size() == 1 && stage.readers[0].stage == index + 1 &&
-                  network_.stage(index + 1).is_dense();
+      map.fused = !is_response_ && stage.kind == Kind::hinge && stage.readers.size() == 1 &&
+                  stage.readers[0].stage == index + 1 && network_.stage(index + 1).is_dense();
       map.stride = padded(stage.size);
       if (stage.is_affine()) map.columns = zeros<double>(static_cast<std::size_t>(map.stride) * width_);
       map.records = needs_records ? zeros<double>(static_cast<std::size_t>(stage.size) * width_) : nullptr;
       if (stage.is_gate()) map.applied = zeros<Mask>(stage.kind == Kind::max ? stage.size : words_for(stage.size));
       map.is_stale = zeros<bool>(stage.blocks());
       map.stale_blocks.clear();
+      most_biases = std::max(most_biases, stage.bias.size());
       most_taps = std::max(most_taps, stage.taps);
       if (!stage.is_dense()) most_channels = std::max(most_channels, stage.linear.channels);
     }
     terms_ = arena_.allocate<Term>(most_taps);
+    if (is_response_) no_bias_ = zeros<double>(most_biases);
     block_columns_ = arena_.allocate<double>(static_cast<std::size_t>(padded(most_channels)) * width_);
   }
 
@@ -149,6 +171,7 @@ class FloatMaps {
     }
     for (const int source : stage.sources) quantum.include(maps_[source].exact_quantum * stage.weight_quantum);
     quantum.include(stage.bias_quantum);
+    if (is_response_) quantum.include(1.0);
     return quantum;
   }
 
@@ -215,13 +238,14 @@ class FloatMaps {
   RR_INLINE bool compute_gate(const Stage& stage, Map& map, int unit) {
     double* const to = row_of(map.records, unit, width_);
     const bool was_zero = to[dimension_] == 0;
-    if (stage.kind == Kind::max) {
+    if (stage.kind == Kind::max && to != excited_) {
       const double* const from = record(stage.source, stage.window(unit)[pattern_.winner(stage.layer, unit)]);
       double norm = 0;
       for (int k = 0; k < dimension_; k++) norm += std::fabs(from[k]);
       for (int k = 0; k < width_; k++) to[k] = from[k];
       to[dimension_] += map.reader_rounding * norm * kInflate;
-    } else if (const double factor = gate_factor(stage, unit); factor == 0 || stage.kind == Kind::step) {
+    } else if (const double factor = to == excited_ ? 1 : gate_factor(stage, unit);
+               factor == 0 || stage.kind == Kind::step || to == excited_) {
       for (int k = 0; k < width_ && !was_zero; k++) to[k] = 0;
       to[0] = factor;
       to[dimension_] = factor * map.reader_rounding;
@@ -231,7 +255,10 @@ class FloatMaps {
     return !was_zero || to[dimension_] != 0;
   }
 
+  [[nodiscard]] const double* bias_of(const Stage& stage) const { return is_response_ ? no_bias_ : stage.bias.data(); }
+
   [[nodiscard]] RR_INLINE double gate_factor(const Stage& stage, int unit) const {
+    if (is_response_ && stage.kind == Kind::step) return 0;
     if (pattern_.is_on(stage.layer, unit)) return 1;
     return stage.leaky ? stage.slope[unit] : 0;
   }
@@ -281,7 +308,7 @@ class FloatMaps {
       count += terms_[count].record[dimension_] != 0 ? 1 : 0;
     }
     double* const columns = window != nullptr ? block_columns_ : map.columns;
-    const double* const bias = row_of(stage.bias.data(), group, outputs);
+    const double* const bias = row_of(bias_of(stage), group, outputs);
     apply(linear, {{terms_, count}, bias, map.rounding, dimension_, outputs, columns, outputs});
     for (int k = 0; k < width_ && window != nullptr; k++) {
       double* const to = row_of(map.columns, k, map.stride) + linear.unit(block, 0);
@@ -294,11 +321,11 @@ class FloatMaps {
   RR_INLINE void compute_row(const Stage& stage, Map& map, int unit) {
     const std::span entries(stage.entries.data() + stage.starts[unit], stage.entries.data() + stage.starts[unit + 1]);
     double* const first = map.columns + unit;
-    double radius = (map.rounding * std::fabs(stage.bias[unit])) + kUnderflow;
+    double radius = (map.rounding * std::fabs(bias_of(stage)[unit])) + kUnderflow;
     for (const Entry& entry : entries) radius += std::fabs(entry.weight) * record(entry.stage, entry.unit)[dimension_];
     *row_of(first, dimension_, map.stride) = radius;
     for (int k = 0; k < dimension_; k++) {
-      DoubleDouble<double> total{k == 0 ? stage.bias[unit] : 0, 0};
+      DoubleDouble<double> total{k == 0 ? bias_of(stage)[unit] : 0, 0};
       for (const Entry& entry : entries) {
         const double* const from = record(entry.stage, entry.unit);
         if (double_double_) {
@@ -427,7 +454,12 @@ class FloatMaps {
   int dimension_;
   int end_;  // Past the last stage that has a map: a final gate needs none.
   int width_ = 0;
-  bool double_double_ = false;
+  bool double_double_;
+  bool is_response_;
+  const double* excited_ = nullptr;  // The record of the gate to respond to.
+  int excited_stage_ = 0;
+  int excited_gate_ = 0;
+  double* no_bias_ = nullptr;
   std::vector<Map> maps_;
   Arena arena_;
   Term* terms_ = nullptr;

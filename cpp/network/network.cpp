@@ -189,6 +189,12 @@ std::vector<bool> Network::bottlenecks(bool with_output) const {
   return result;
 }
 
+double Network::weights() const {
+  double total = 1;
+  for (const Stage& stage : stages_) total += static_cast<double>(stage.size) * stage.taps;
+  return total;
+}
+
 int Network::size_of(int source) const {
   require(source >= 0 && source < stage_count(), "a stage reads one that does not come before it");
   return stages_[source].size;

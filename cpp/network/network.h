@@ -121,6 +121,9 @@ class Network {
   [[nodiscard]] int gate_stage(int layer) const { return gates_[layer]; }
   [[nodiscard]] const Stage& gates(int layer) const { return stages_[gates_[layer]]; }
 
+  // How many products one pass takes, roughly.
+  [[nodiscard]] double weights() const;
+
   // Whether the later gates, and the output if asked, see the earlier stages only through each stage.
   [[nodiscard]] std::vector<bool> bottlenecks(bool with_output = false) const;
 

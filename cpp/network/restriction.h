@@ -3,13 +3,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "network/exact_maps.h"
 #include "network/float_maps.h"
+#include "network/reduced_maps.h"
 #include "network/span_rule.h"
+#include "numeric/audit.h"
 #include "numeric/counters.h"
 #include "numeric/form.h"
 
@@ -30,28 +33,39 @@ constexpr double evaluation_error(int dimension) { return sum_error(dimension + 
 
 class Restriction {
  public:
-  Restriction(const Network& network, const Coordinates& coordinates, std::span<const Form> walls)
+  Restriction(const Network& network, const Coordinates& coordinates, std::span<const Form> walls,
+              const Reduction* reduction = nullptr)
       : network_(network),
         coordinates_(coordinates),
         walls_(walls),
         dimension_(coordinates.dimension),
-        pattern_(network),
-        floats_(network, pattern_, coordinates),
+        pattern_(reduction != nullptr ? reduction->base : Pattern(network)),
+        floats_(reduction != nullptr ? nullptr : std::make_unique<FloatMaps>(network, pattern_, coordinates)),
+        reduced_(reduction != nullptr ? std::make_unique<ReducedMaps>(network, *reduction, pattern_, dimension_)
+                                      : nullptr),
         exact_(network, pattern_, coordinates) {}
 
   [[nodiscard]] int dimension() const { return dimension_; }
   Pattern& pattern() { return pattern_; }
   Counters& counters() { return counters_; }
-  [[nodiscard]] const FloatMaps& floats() const { return floats_; }
+  [[nodiscard]] bool is_double_double() const { return floats_ && floats_->is_double_double(); }
+
+  // The coefficients and radius of a unit that a maximum, or a reduction's open gate, reads.
+  [[nodiscard]] RR_INLINE const double* record(int layer, int unit) const {
+    return floats_ ? floats_->record(network_.gates(layer).source, unit) : reduced_->record(layer, unit);
+  }
+
+  // Not under a reduction.
+  [[nodiscard]] const FloatMaps& floats() const { return *floats_; }
 
   // To be called when the coordinates' offsets have changed.
-  void restart() { floats_.restart(); }
+  void restart() { floats_->restart(); }
 
   // The states of all earlier layers are now final for this cell.
   RR_INLINE void enter(int layer) {
     layer_ = layer;
     exact_.forget(layer);
-    floats_.enter(layer);
+    floats_ ? floats_->enter(layer) : reduced_->enter(layer);
   }
 
   // The search has gone back to a cell of a layer that it entered before.
@@ -70,14 +84,15 @@ class Restriction {
   // Writes a positive multiple of the plane, `step` apart, good to at least a few digits and far from overflow.
   RR_INLINE PlaneBounds load(PlaneId id, double* out, int step) {
     PlaneBounds bounds{};
-    if (id.layer != PlaneId::kWall && read(id, out, step, bounds)) return bounds;
-    return load_sharply(id, out, step);
+    if (id.layer == PlaneId::kWall || !read(id, out, step, bounds)) return load_sharply(id, out, step);
+    if (audits_.is_due()) audit_radius(id, out, step, bounds);
+    return bounds;
   }
 
   // Writes the coefficients of a maximum's plane, `step` apart, and returns their radius.
-  RR_INLINE double read_difference(int source, int unit, int subtracted, double* out, int step) const {
-    const double* const a = floats_.record(source, unit);
-    const double* const b = floats_.record(source, subtracted);
+  RR_INLINE double read_difference(int layer, int unit, int subtracted, double* out, int step) const {
+    const double* const a = record(layer, unit);
+    const double* const b = record(layer, subtracted);
     double magnitudes = 0;
     for (int k = 0; k < dimension_; k++) {
       *row_of(out, k, step) = a[k] - b[k];
@@ -94,15 +109,16 @@ class Restriction {
   // Called before a resort to integers. Radii grow with depth; where that, and not a tie, is what sends signs to
   // integers, and they have begun to cost more than double-double maps would, this switches to those.
   bool tighten() {
-    if (weights_ == 0) weights_ = count_weights();
-    if ((exact_.work() + weights_) * kCostOfExact < (floats_.work() * kCostOfDoubleDouble) + kFreeWork) return false;
+    if (!floats_) return false;
+    if (weights_ == 0) weights_ = network_.weights();
+    if ((exact_.work() + weights_) * kCostOfExact < (floats_->work() * kCostOfDoubleDouble) + kFreeWork) return false;
     return tighten_if_blurred();
   }
 
   bool tighten_if_blurred() {
-    if (floats_.is_double_double() || !is_blurred()) return false;
+    if (floats_->is_double_double() || !is_blurred()) return false;
     counters_.add(Event::double_double_maps);
-    floats_.use_double_double(layer_);
+    floats_->use_double_double(layer_);
     return true;
   }
 
@@ -122,14 +138,15 @@ class Restriction {
     double radius = 0;
     double norm = 0;
     if (id.subtracted < 0) {
-      const Planes planes = floats_.planes(source);
-      for (int k = 0; k < dimension_; k++) norm += std::fabs(*row_of(out, k, step) = planes.column(k)[id.unit]);
-      radius = planes.column(dimension_)[id.unit];
+      const double* const first = floats_ ? floats_->planes(source).columns + id.unit : record(id.layer, id.unit);
+      const int stride = floats_ ? floats_->planes(source).stride : 1;
+      for (int k = 0; k < dimension_; k++) norm += std::fabs(*row_of(out, k, step) = *row_of(first, k, stride));
+      radius = *row_of(first, dimension_, stride);
     } else {
-      radius = read_difference(source, id.unit, id.subtracted, out, step);
+      radius = read_difference(id.layer, id.unit, id.subtracted, out, step);
       for (int k = 0; k < dimension_; k++) norm += std::fabs(*row_of(out, k, step));
     }
-    const double quantum = floats_.quantum(source);
+    const double quantum = floats_ ? floats_->quantum(source) : 0;
     if (radius + (sum_error(0) * norm) < quantum) radius = 0;
     bounds = bounds_of(norm, radius, quantum);
     return bounds.is_zero_plane() || (bounds.margin < 0x1p-16 * norm && norm < 0x1p500 && norm > 0x1p-500);
@@ -151,12 +168,22 @@ class Restriction {
     return bounds_of(norm, kConversionError * norm, Quantum::power(form.exponent + shift));
   }
 
-  [[nodiscard]] double count_weights() const {
-    double weights = 1;
-    for (int index = 0; index < network_.stage_count(); index++) {
-      weights += static_cast<double>(network_.stage(index).size) * network_.stage(index).taps;
+  void audit_radius(PlaneId id, const double* coefficients, int step, const PlaneBounds& bounds) {
+    Form error = exact(id);
+    audit(error.is_zero() || bounds.quantum == 0 || error.exponent >= std::ilogb(bounds.quantum), "a quantum");
+    audit(error.is_zero() || !bounds.is_zero_plane(), "a zero plane");
+    for (int k = 0; k < dimension_; k++) {
+      const Form coordinate = Form::coordinate(k);
+      const WeightedForm terms[] = {{1, &error}, {-*row_of(coefficients, k, step), &coordinate}};
+      error = combine(terms);
     }
-    return weights;
+    std::vector<double> entries(dimension_);
+    to_doubles(error, 0, entries);
+    double distance = 0;
+    for (const double entry : entries) distance += std::fabs(entry);
+    // The rest of the margin is for the dot product.
+    audit(distance <= bounds.margin - (dimension_ * kUnitRoundoff * (bounds.slope - bounds.margin)),
+          "a plane's radius");
   }
 
   // Whether the radii of the latest layer of planes are, on the whole, far above roundoff.
@@ -165,7 +192,7 @@ class Restriction {
     const bool at_output = layer == network_.layers();
     while (!at_output && layer > 0 && network_.gates(layer).kind == Kind::max) layer--;
     if (layer <= 0) return false;
-    const Planes planes = floats_.planes(at_output ? network_.stage_count() - 1 : network_.gates(layer).source);
+    const Planes planes = floats_->planes(at_output ? network_.stage_count() - 1 : network_.gates(layer).source);
     double excess = 0;
     for (int k = 0; k <= dimension_; k++) {
       for (const double entry : std::span(planes.column(k), planes.size)) {
@@ -181,10 +208,12 @@ class Restriction {
   int dimension_;
   int layer_ = -1;
   Pattern pattern_;
-  FloatMaps floats_;
+  std::unique_ptr<FloatMaps> floats_;  // One of these two is null.
+  std::unique_ptr<ReducedMaps> reduced_;
   ExactMaps exact_;
   std::optional<SpanRule> span_rule_;
   Counters counters_;
+  AuditSchedule audits_;
   Form difference_;
   std::vector<double> rounded_;
   double weights_ = 0;

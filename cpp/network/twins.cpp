@@ -15,6 +15,9 @@ namespace {
 using Key = std::vector<std::int64_t>;
 using Identities = std::vector<std::int64_t>;
 
+// The identity of padding, and of a unit that is zero under every pattern.
+constexpr std::int64_t kZero = -1;
+
 // Equal keys get equal numbers, and the numbers of different stages never meet.
 class Numbering {
  public:
@@ -39,7 +42,7 @@ void identify_convolution(const Stage& stage, const Identities& source, Numberin
   for (int block = 0; block < stage.blocks(); block++) {
     key.assign(1, block / stage.linear.positions);
     for (const int input : std::span(stage.window(block), stage.taps))
-      key.push_back(input == kAbsent ? -1 : source[input]);
+      key.push_back(input == kAbsent ? kZero : source[input]);
     const std::int64_t first = numbering.of(key, stage.linear.channels);
     for (int channel = 0; channel < stage.linear.channels; channel++)
       units[stage.linear.unit(block, channel)] = first + channel;
@@ -62,44 +65,114 @@ Key strike_twins(std::span<int> window, const Identities& source) {
 
 }  // namespace
 
-std::vector<std::vector<int>> windows_without_twins(const Network& network) {
-  std::vector<std::vector<int>> windows(network.layers());
+// Follows two expressions down together, and gives up where integers would be no slower.
+class Comparison {
+ public:
+  Comparison(const Twins& twins, const Pattern& pattern)
+      : twins_(twins), network_(*twins.network_), pattern_(pattern) {}
+
+  // An absent unit is zero.
+  bool same(int index, int a, int b, int depth) {  // NOLINT(misc-no-recursion): at most kMostDepth deep
+    const Stage& stage = network_.stage(index);
+    if (a == kAbsent || b == kAbsent) return is_zero(index, a) && is_zero(index, b);
+    if (twins_.identities_[index][a] == twins_.identities_[index][b]) return true;
+    if (depth > kMostDepth || steps_++ > kMostSteps) return false;
+    if (stage.kind == Kind::max) return same(stage.source, winner(stage, a), winner(stage, b), depth + 1);
+    if (stage.kind == Kind::hinge) {
+      const auto factor = [&](int unit) { return pattern_.is_on(stage.layer, unit) ? 1 : stage.slope[unit]; };
+      return factor(a) == factor(b) && (factor(a) == 0 || same(stage.source, a, b, depth + 1));
+    }
+    if (stage.kind == Kind::sparse) return same_rows(stage, a, b, depth + 1);
+    const int positions = stage.linear.positions;
+    if (stage.kind != Kind::linear || a / positions != b / positions) return false;
+    const int first_block = a / positions / stage.linear.channels * positions;
+    return same_windows(index, first_block + (a % positions), first_block + (b % positions), depth + 1);
+  }
+
+ private:
+  static constexpr int kMostDepth = 24;
+  static constexpr int kMostSteps = 1 << 16;
+
+  [[nodiscard]] int winner(const Stage& stage, int gate) const {
+    return stage.window(gate)[pattern_.winner(stage.layer, gate)];
+  }
+
+  [[nodiscard]] bool is_zero(int index, int unit) const {
+    for (; unit != kAbsent && network_.stage(index).kind == Kind::max; index = network_.stage(index).source) {
+      unit = winner(network_.stage(index), unit);
+    }
+    const Stage& stage = network_.stage(index);
+    return unit == kAbsent || twins_.identities_[index][unit] == kZero ||
+           (stage.kind == Kind::hinge && !pattern_.is_on(stage.layer, unit) && stage.slope[unit] == 0);
+  }
+
+  bool same_windows(int index, int a, int b, int depth) {  // NOLINT(misc-no-recursion)
+    const Stage& stage = network_.stage(index);
+    for (int tap = 0; tap < stage.taps; tap++) {
+      if (!same(stage.source, stage.window(a)[tap], stage.window(b)[tap], depth)) return false;
+    }
+    return true;
+  }
+
+  bool same_rows(const Stage& stage, int a, int b, int depth) {  // NOLINT(misc-no-recursion)
+    const int length = stage.starts[a + 1] - stage.starts[a];
+    if (stage.bias[a] != stage.bias[b] || length != stage.starts[b + 1] - stage.starts[b]) return false;
+    for (int k = 0; k < length; k++) {
+      const Entry& left = stage.entries[stage.starts[a] + k];
+      const Entry& right = stage.entries[stage.starts[b] + k];
+      if (left.stage != right.stage || left.weight != right.weight || !same(left.stage, left.unit, right.unit, depth))
+        return false;
+    }
+    return true;
+  }
+
+  const Twins& twins_;
+  const Network& network_;
+  const Pattern& pattern_;
+  int steps_ = 0;
+};
+
+bool Twins::are_twins(int stage, int a, int b, const Pattern& pattern) const {
+  return Comparison(*this, pattern).same(stage, a, b, 0);
+}
+
+Twins::Twins(const Network& network) : network_(&network), windows_(network.layers()) {
   int end = 0;
   for (int layer = 0; layer < network.layers(); layer++) {
     if (network.gates(layer).kind == Kind::max) end = network.gate_stage(layer) + 1;
   }
-  std::vector<Identities> identities(end);
+  identities_.resize(end);
   Numbering numbering;
   Key key;
   for (int index = 0; index < end; index++) {
     const Stage& stage = network.stage(index);
-    Identities& units = identities[index];
+    Identities& units = identities_[index];
     units.resize(stage.size);
     numbering.next_stage();
     if (stage.kind == Kind::linear && !stage.is_dense()) {
-      identify_convolution(stage, identities[stage.source], numbering, units);
+      identify_convolution(stage, identities_[stage.source], numbering, units);
       continue;
     }
-    if (stage.kind == Kind::max) windows[stage.layer] = stage.windows;
+    if (stage.kind == Kind::max) windows_[stage.layer] = stage.windows;
     for (int unit = 0; unit < stage.size; unit++) {
       if (stage.kind == Kind::input) {
         key.assign(1, unit);
       } else if (stage.kind == Kind::max) {
-        key = strike_twins(std::span(row_of(windows[stage.layer].data(), unit, stage.taps), stage.taps),
-                           identities[stage.source]);
+        key = strike_twins(std::span(row_of(windows_[stage.layer].data(), unit, stage.taps), stage.taps),
+                           identities_[stage.source]);
       } else if (stage.is_gate()) {
-        key = {identities[stage.source][unit], stage.leaky ? bits(stage.slope[unit]) : 0};
+        key = {identities_[stage.source][unit], stage.leaky ? bits(stage.slope[unit]) : 0};
       } else {
         key.clear();
         const double bias = stage.for_each_term(unit, [&](int source, int input, double weight) {
-          if (weight != 0) key.insert(key.end(), {identities[source][input], bits(weight)});
+          if (weight != 0 && identities_[source][input] != kZero)
+            key.insert(key.end(), {identities_[source][input], bits(weight)});
         });
         key.push_back(bits(bias));
       }
-      units[unit] = numbering.of(key);
+      units[unit] = stage.is_affine() && key == Key{0} ? kZero : numbering.of(key);
     }
   }
-  return windows;
 }
 
 }  // namespace rr

@@ -99,7 +99,7 @@ class Collector final : public Visitor {
 
   void visit(const Pattern& pattern, FinishedCell& cell) override {
     if (store_.is_full()) throw Interrupted();
-    if (detail_ != Detail::keys) add_shape(pattern, cell.skeleton());
+    if (detail_ != Detail::keys) add_shape(pattern, cell);
     pattern.write_key(keys_.data() + used_);
     used_ += width_;
     if (used_ == keys_.size()) end_unit();
@@ -112,19 +112,18 @@ class Collector final : public Visitor {
  private:
   static constexpr std::size_t kRunBytes = 1 << 17;
 
-  void add_shape(const Pattern& pattern, const Skeleton* skeleton) {
+  void add_shape(const Pattern& pattern, FinishedCell& cell) {
+    const Skeleton* const skeleton = cell.skeleton();
     const Coordinates& coordinates = plan_.coordinates;
     const auto dimension = static_cast<int>(coordinates.index.size());
-    if (skeleton == nullptr || coordinates.stage != 0 || skeleton->dimension != dimension || !coordinates.has_constant)
+    if (skeleton == nullptr || coordinates.stage != 0 || skeleton->dimension != dimension ||
+        !coordinates.has_constant || !is_bounded(cell))
       refuse();
     // Volumes are taken before the offset is added, which could swallow a small region.
     points_.clear();
     for (int vertex = 0; vertex < skeleton->vertex_count(); vertex++) {
       const double* const x = row_of(skeleton->vertices.data(), vertex, dimension + 1);
       for (int k = 0; k < dimension; k++) points_.push_back(coordinates.scale[k] * (x[k + 1] / x[0]));
-    }
-    for (int plane = 0; std::cmp_less(plane, skeleton->planes.size()); plane++) {
-      if (skeleton->planes[plane] == PlaneId{PlaneId::kWall, 0}) check_bounded(*skeleton, plane);
     }
     if (detail_ == Detail::volumes) {
       shapes_.volumes.push_back(skeleton->volume(points_));
@@ -151,8 +150,15 @@ class Collector final : public Visitor {
 
   [[noreturn]] static void refuse() { throw CellNotApplicable("shapes need a bounded domain of at most 7 dimensions"); }
 
-  static void check_bounded(const Skeleton& skeleton, int plane_at_infinity) {
-    if (!skeleton.vertices_on(plane_at_infinity).empty()) refuse();
+  // A corner need not list the plane at infinity to lie on it.
+  static bool is_bounded(FinishedCell& cell) {
+    const Skeleton& skeleton = *cell.skeleton();
+    bool is_clear = true;
+    for (int vertex = 0; vertex < skeleton.vertex_count(); vertex++) {
+      is_clear = is_clear && *row_of(skeleton.vertices.data(), vertex, skeleton.dimension + 1) > Skeleton::kVertexError;
+    }
+    return is_clear ||
+           std::ranges::none_of(cell.exact_vertices(), [](const Row& vertex) { return vertex[0].is_zero(); });
   }
 
   void trace_counter_clockwise(const Skeleton& skeleton) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <span>
+#include <vector>
 
 #include "cells/cells.h"
 
@@ -22,46 +24,75 @@ class Contests {
  public:
   Contests(Workspace& workspace, Cells& cells)
       : workspace_(workspace),
+        network_(*workspace.plan.network),
         restriction_(workspace.restriction),
         cells_(cells),
-        dimension_(restriction_.dimension()) {}
+        dimension_(restriction_.dimension()),
+        probe_(padded(dimension_)) {}
 
-  // The contests of a layer that has just been entered. Those with one candidate are decided, and left out.
-  std::span<Contest> open(int layer) {
-    const Network& network = *workspace_.plan.network;
-    const Stage& gates = network.gates(layer);
-    const Stage& source = network.stage(gates.source);
-    const bool after_relu = source.kind == Kind::hinge && !source.leaky;
-    auto* const contests = workspace_.arena.allocate<Contest>(gates.size);
-    int* columns = workspace_.arena.allocate<int>(gates.windows.size());
-    int count = 0;
-    for (int gate = 0; gate < gates.size; gate++) {
-      const int* const window = row_of(workspace_.plan.max_windows[layer].data(), gate, gates.taps);
-      int size = 0;
-      int first_zero = -1;
-      for (int column = 0; column < gates.taps; column++) {
-        if (window[column] == kAbsent) continue;
-        // A ReLU that is on beats all that are off, and those tie with each other.
-        const bool is_off = after_relu && !restriction_.pattern().is_on(source.layer, window[column]);
-        if (is_off && first_zero < 0) first_zero = column;
-        columns[size] = column;
-        size += is_off ? 0 : 1;
-      }
-      if (size <= 1) {
-        restriction_.pattern().set_winner(layer, gate, size == 1 ? columns[0] : first_zero);
-        continue;
-      }
-      contests[count++] = {gate, size, columns};
-      columns += size;
+  // The undecided gates of a layer that has just been entered. All others get their winners.
+  std::span<Contest> open(const typename Cells::Cell& cell, int layer) {
+    const Stage& gates = network_.gates(layer);
+    if (const Reduction* const reduction = workspace_.plan.reduction.get()) {
+      return list(reduction->layers[layer].gates, gates.taps, [&](int gate) { return full_contest(layer, gate); });
     }
-    return {contests, contests + count};
+    Arena& arena = workspace_.arena;
+    const bool is_new = !standings_.contains(layer);
+    Standings& standings = standings_.try_emplace(layer, gates, dimension_).first->second;
+    cells_.probe(cell, probe_.data());
+    const std::vector<int>* const changed =
+        is_new || standings.is_damaged ? nullptr : restriction_.floats().changed_gates(layer);
+    standings.is_damaged = true;
+    for (int k = 0; k < (changed != nullptr ? static_cast<int>(changed->size()) : gates.size); k++) {
+      if (k % 1024 == 1023) interruption_point();
+      choose_leader(standings, layer, changed != nullptr ? (*changed)[k] : k);
+    }
+    standings.is_damaged = false;
+    std::ranges::copy(standings.leaders, restriction_.pattern().words(layer));
+
+    const int rivals = gates.taps - 1;
+    const int words = words_for(gates.size * rivals);
+    const SideBits sides{arena.allocate<Mask>(words), arena.allocate<Mask>(words)};
+    cells_.bound(cell, {standings.leads.data(), standings.stride, gates.size * rivals}, sides);
+    restriction_.counters().add(Event::filtered_planes, static_cast<std::size_t>(gates.size) * rivals);
+    open_gates_.clear();
+    for (int w = 0; w < words; w++) {
+      for (Mask threats = standings.is_rival[w] & ~sides.above[w]; threats != 0;) {
+        const int gate = ((w * kMaskBits) + take_lowest(threats)) / rivals;
+        if (open_gates_.empty() || open_gates_.back() != gate) open_gates_.push_back(gate);
+      }
+    }
+    return list(open_gates_, gates.taps, [&](int gate) { return choose_leader(standings, layer, gate); });
+  }
+
+  // Every candidate that the wiring does not rule out. Valid until the next call.
+  Contest full_contest(int layer, int gate) {
+    const Stage& gates = network_.gates(layer);
+    const Stage& source = network_.stage(gates.source);
+    const bool after_relu = source.kind == Kind::hinge && !source.leaky;
+    const int* const window = workspace_.plan.twins.window(layer, gate);
+    candidates_.resize(gates.taps);
+    Contest contest{gate, 0, candidates_.data()};
+    int first_off = -1;
+    for (int column = 0; column < gates.taps; column++) {
+      if (window[column] == kAbsent) continue;
+      // A ReLU that is on beats all that are off, and those tie with each other.
+      if (after_relu && !restriction_.pattern().is_on(source.layer, window[column])) {
+        if (first_off < 0) first_off = column;
+      } else if (std::ranges::none_of(contest.all(),
+                                      [&](int earlier) { return are_twins(layer, window[earlier], window[column]); })) {
+        contest.columns[contest.size++] = column;
+      }
+    }
+    if (contest.size == 0) contest.columns[contest.size++] = first_off;
+    return contest;
   }
 
   // Drops the candidates that the filter proves to be below a guessed leader, and decides the contests left with one.
   std::span<Contest> narrow(const typename Cells::Cell& cell, int layer, std::span<const Contest> contests) {
     if (contests.empty()) return {};
     Arena& arena = workspace_.arena;
-    const Stage& gates = workspace_.plan.network->gates(layer);
+    const Stage& gates = network_.gates(layer);
     std::size_t candidates = 0;
     for (const Contest& contest : contests) candidates += contest.size;
     auto* const remaining = arena.allocate<Contest>(contests.size());
@@ -72,17 +103,14 @@ class Contests {
     const int stride = padded(rivals);
     auto* const leads = arena.allocate<double>(static_cast<std::size_t>(stride) * (dimension_ + 1));
     auto* const leaders = arena.allocate<int>(contests.size());
-    auto* const probe = arena.allocate<double>(padded(dimension_));
-    cells_.probe(cell, probe);
+    cells_.probe(cell, probe_.data());
     int rival = 0;
     for (std::size_t k = 0; k < contests.size(); k++) {
       const int* const window = gates.window(contests[k].gate);
-      leaders[k] = leader(gates.source, window, contests[k], probe);
+      leaders[k] = leader(layer, window, contests[k]);
       for (const int column : contests[k].all()) {
         if (column == leaders[k]) continue;
-        row_of(leads, dimension_, stride)[rival] =
-            restriction_.read_difference(gates.source, window[leaders[k]], window[column], leads + rival, stride);
-        rival++;
+        write_lead(layer, contests[k].gate, leaders[k], column, leads + rival++, stride);
       }
     }
     const SideBits sides{arena.allocate<Mask>(words_for(rivals)), arena.allocate<Mask>(words_for(rivals))};
@@ -109,13 +137,75 @@ class Contests {
   }
 
  private:
-  [[nodiscard]] RR_INLINE int leader(int source, const int* window, const Contest& contest, const double* probe) const {
+  // A layer's guessed winners, and their leads over each rival as planes. Between two visits few of them change.
+  struct Standings {
+    Standings(const Stage& gates, int dimension)
+        : stride(padded(gates.size * (gates.taps - 1))),
+          leads(static_cast<std::size_t>(stride) * (dimension + 1)),
+          is_rival(words_for(stride)),
+          leaders(gates.size) {}
+
+    int stride;
+    AlignedVector<double> leads;  // Gate g has the places from g * (taps - 1).
+    std::vector<Mask> is_rival;   // Whether a place is in use.
+    std::vector<Mask> leaders;
+    bool is_damaged = false;  // An update was interrupted.
+  };
+
+  template <class ContestOf>
+  std::span<Contest> list(const std::vector<int>& gates, int taps, const ContestOf& contest_of) {
+    const std::span contests(workspace_.arena.allocate<Contest>(gates.size()), gates.size());
+    int* columns = workspace_.arena.allocate<int>(gates.size() * taps);
+    for (std::size_t k = 0; k < gates.size(); k++) {
+      const Contest contest = contest_of(gates[k]);
+      contests[k] = {contest.gate, contest.size, columns};
+      columns = std::ranges::copy(contest.all(), columns).out;
+    }
+    return contests;
+  }
+
+  [[nodiscard]] RR_INLINE bool are_twins(int layer, int a, int b) {
+    const double* const left = restriction_.record(layer, a);
+    const double* const right = restriction_.record(layer, b);
+    return left[0] == right[0] && std::equal(left, left + dimension_, right) &&
+           (left[dimension_] + right[dimension_] == 0 ||
+            workspace_.plan.twins.are_twins(network_.gates(layer).source, a, b, restriction_.pattern()));
+  }
+
+  Contest choose_leader(Standings& standings, int layer, int gate) {
+    const Stage& gates = network_.gates(layer);
+    const Contest contest = full_contest(layer, gate);
+    const int best = contest.size == 1 ? contest.columns[0] : leader(layer, gates.window(gate), contest);
+    standings.leaders[gate] = best;
+    int place = gate * (gates.taps - 1);
+    const int end = place + gates.taps - 1;
+    for (const int column : contest.all()) {
+      if (column == best) continue;
+      write_lead(layer, gate, best, column, standings.leads.data() + place, standings.stride);
+      standings.is_rival[place / kMaskBits] |= bit(place % kMaskBits);
+      place++;
+    }
+    // An unused place holds the constant 1, which the filter passes at once.
+    for (; place < end; place++) {
+      for (int k = 0; k <= dimension_; k++) row_of(standings.leads.data(), k, standings.stride)[place] = k == 0 ? 1 : 0;
+      standings.is_rival[place / kMaskBits] &= ~bit(place % kMaskBits);
+    }
+    return contest;
+  }
+
+  RR_INLINE void write_lead(int layer, int gate, int leader, int rival, double* place, int stride) const {
+    const int* const window = network_.gates(layer).window(gate);
+    *row_of(place, dimension_, stride) =
+        restriction_.read_difference(layer, window[leader], window[rival], place, stride);
+  }
+
+  [[nodiscard]] RR_INLINE int leader(int layer, const int* window, const Contest& contest) const {
     int best = contest.columns[0];
     double highest = -kInfinity;
     for (const int column : contest.all()) {
-      const double* const record = restriction_.floats().record(source, window[column]);
+      const double* const record = restriction_.record(layer, window[column]);
       double value = 0;
-      for (int k = 0; k < dimension_; k++) value += record[k] * probe[k];
+      for (int k = 0; k < dimension_; k++) value += record[k] * probe_[k];
       best = value > highest ? column : best;
       highest = std::max(highest, value);
     }
@@ -123,9 +213,14 @@ class Contests {
   }
 
   Workspace& workspace_;
+  const Network& network_;
   Restriction& restriction_;
   Cells& cells_;
   int dimension_;
+  std::vector<double> probe_;
+  std::map<int, Standings> standings_;  // By layer.
+  std::vector<int> candidates_;
+  std::vector<int> open_gates_;
 };
 
 RR_TARGET_END

@@ -3,6 +3,7 @@
 
 #include "cells/hull_solver.h"
 #include "cells/lp_cells.h"
+#include "cells/reducer.h"
 #include "cells/simplex_solver.h"
 #include "cells/vertex_cells.h"
 #include "search/evaluator.h"
@@ -11,6 +12,10 @@
 
 namespace rr::RR_TARGET {
 namespace {
+
+void reduce(Plan& plan) {
+  if (plan.wants_reduction && plan.box) plan.reduction = Reducer::reduce(plan, *plan.box);
+}
 
 std::unique_ptr<Explorer> make_explorer(const Plan& plan, Visitor* visitor) {
   if (plan.cells == CellType::vertex) return std::make_unique<Traversal<VertexCells>>(plan, visitor);
@@ -26,6 +31,6 @@ std::unique_ptr<Evaluator> make_evaluator(const Network& network, const Coordina
 
 }  // namespace
 
-Engine engine(const char* name) { return {name, make_explorer, make_locator, make_evaluator}; }
+Engine engine(const char* name) { return {name, reduce, make_explorer, make_locator, make_evaluator}; }
 
 }  // namespace rr::RR_TARGET

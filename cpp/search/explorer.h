@@ -84,6 +84,7 @@ struct Atlas;
 // The part of the core that is compiled for each instruction set.
 struct Engine {
   const char* name;
+  void (*reduce)(Plan& plan);
   std::unique_ptr<Explorer> (*make_explorer)(const Plan& plan, Visitor* visitor);
   std::unique_ptr<Locator> (*make_locator)(const Atlas& atlas);
   std::unique_ptr<Evaluator> (*make_evaluator)(const Network& network, const Coordinates& coordinates);

@@ -15,12 +15,7 @@ class ForwardLocator final : public Locator {
  public:
   explicit ForwardLocator(const Atlas& atlas)
       : network_(*atlas.network),
-        point_{0,
-               1,
-               true,
-               std::vector<double>(network_.inputs()),
-               std::vector<double>(network_.inputs()),
-               std::vector<int>(network_.inputs())},
+        point_(Coordinates::point(network_.inputs())),
         restriction_(network_, point_, {}),
         pattern_(restriction_.pattern()),
         nudge_(atlas, pattern_, point_.offset) {}

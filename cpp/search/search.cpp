@@ -90,7 +90,7 @@ class Search {
 
   void open(Job& job) {
     check_units(job.units, *job.network);
-    const auto plan = job.plan ? job.plan : std::make_shared<const Plan>(make_plan(job.network, job.domain, job.cells));
+    const auto plan = plan_for(job, engine_);
     if (job.keeps_plan) job.plan = plan;
     const bool is_whole = job.units.size() == 1 && job.units[0].empty();
     std::vector<Unit> units = std::exchange(job.units, {});
@@ -156,6 +156,13 @@ void check_units(std::span<const Unit> units, const Network& network) {
     if (std::ranges::adjacent_find(gates) != gates.end())
       throw std::invalid_argument("a unit of work names a gate twice");
   }
+}
+
+std::shared_ptr<const Plan> plan_for(const Job& job, const Engine& engine) {
+  if (job.plan) return job.plan;
+  const auto plan = std::make_shared<Plan>(make_plan(job.network, job.domain, job.cells));
+  engine.reduce(*plan);
+  return plan;
 }
 
 bool search(std::span<Job> jobs, const Engine& engine, Limits limits) {

@@ -27,6 +27,8 @@ struct Job {
   Counters counters;
 };
 
+std::shared_ptr<const Plan> plan_for(const Job& job, const Engine& engine);
+
 // Returns false if it was stopped.
 bool search(std::span<Job> jobs, const Engine& engine, Limits limits);
 

@@ -115,10 +115,10 @@ class Traversal final : public Explorer {
     if (node.contests.empty()) {
       pattern_.set_on(node.layer, next.choice.gate, true);
     } else {
-      bool has_shrunk = false;
-      if (!keep_winner(node, node.contests.front(), next.choice.state, has_shrunk)) return 0;
+      const std::uint64_t cuts_before = cuts_kept_;
+      if (!keep_winner(node, node.contests.front(), next.choice.state)) return 0;
       node.contests = node.contests.subspan(1);
-      if (has_shrunk) node.contests = contests_.narrow(node.cell, node.layer, node.contests);
+      if (cuts_kept_ != cuts_before) node.contests = contests_.narrow(node.cell, node.layer, node.contests);
     }
     return descend(node);
   }
@@ -188,8 +188,11 @@ class Traversal final : public Explorer {
     if (gates.kind == Kind::max) return enter_maxima(node);
     const std::span<const Choice> given = given_choices(layer);
     for (const Choice& choice : given) {
-      if (!keep_side(node.cell, {layer, choice.gate}, choice.state != 0, is_on_at_zero(layer) == (choice.state != 0)))
-        return false;
+      if (!keep_choice(node, choice)) return false;
+    }
+    if (const Reduction* const reduction = workspace_.plan.reduction.get()) [[unlikely]] {
+      take_open_gates(node, reduction->layers[layer].gates, given);
+      return true;
     }
     const SideBits sides{pattern_.words(layer), filter_bits(gates.size)};
     cells_.bound(node.cell, restriction_.floats().planes(gates.source), sides);
@@ -197,8 +200,42 @@ class Traversal final : public Explorer {
       sides.unsure[choice.gate / kMaskBits] &= ~bit(choice.gate % kMaskBits);
       pattern_.set_on(layer, choice.gate, choice.state != 0);
     }
+    if (audits_.is_due()) audit_filter(node, sides);
     take_unsure(node, sides.unsure, gates.size, [](int gate) { return gate; });
     return true;
+  }
+
+  [[gnu::noinline]] bool keep_choice(Node& node, Choice choice) {
+    const Reduction* const reduction = workspace_.plan.reduction.get();
+    if (reduction != nullptr && !reduction->layers[choice.layer].is_open(choice.gate)) {
+      return reduction->base.state(choice.layer, choice.gate) == choice.state;
+    }
+    if (network_.gates(choice.layer).kind == Kind::max) {
+      const Contest contest = contests_.full_contest(choice.layer, choice.gate);
+      return std::ranges::count(contest.all(), choice.state) != 0 && keep_winner(node, contest, choice.state);
+    }
+    const bool on = choice.state != 0;
+    pattern_.set_on(choice.layer, choice.gate, on);
+    return keep_side(node.cell, {choice.layer, choice.gate}, on, is_on_at_zero(choice.layer) == on);
+  }
+
+  [[gnu::noinline]] void take_open_gates(Node& node, const std::vector<int>& gates, std::span<const Choice> given) {
+    const auto size = static_cast<int>(gates.size());
+    Mask* const undecided = filter_bits(size);
+    std::fill_n(undecided, words_for(size), 0);
+    for (int k = 0; k < size; k++) {
+      if (std::ranges::count(given, gates[k], &Choice::gate) == 0) undecided[k / kMaskBits] |= bit(k % kMaskBits);
+    }
+    take_unsure(node, undecided, size, [&](int k) { return gates[k]; });
+  }
+
+  void audit_filter(const Node& node, SideBits sides) {
+    for (int gate = 0; gate < std::min(network_.gates(node.layer).size, kMaskBits); gate++) {
+      if (has(sides.unsure[0], gate)) continue;
+      Cell cell = node.cell;
+      const bool above = has(sides.above[0], gate);
+      audit(!keep_side(cell, {node.layer, gate}, !above, above != is_on_at_zero(node.layer)), "the filter");
+    }
   }
 
   void filter_later(Node& node) {
@@ -235,34 +272,23 @@ class Traversal final : public Explorer {
   }
 
   [[gnu::noinline]] bool enter_maxima(Node& node) {
-    std::span<Contest> contests = contests_.open(node.layer);
+    std::span<Contest> contests = contests_.open(node.cell, node.layer);
     for (const Choice& choice : given_choices(node.layer)) {
-      const auto contest = std::ranges::find(contests, choice.gate, &Contest::gate);
-      if (contest == contests.end()) {
-        if (pattern_.winner(node.layer, choice.gate) != choice.state) return false;
-        continue;
-      }
-      bool has_shrunk = false;
-      if (std::ranges::count(contest->all(), choice.state) == 0 ||
-          !keep_winner(node, *contest, choice.state, has_shrunk))
-        return false;
-      std::shift_left(contest, contests.end(), 1);
-      contests = contests.first(contests.size() - 1);
+      if (!keep_choice(node, choice)) return false;
+      contests = {contests.begin(), std::ranges::remove(contests, choice.gate, &Contest::gate).begin()};
     }
     node.contests = contests_.narrow(node.cell, node.layer, contests);
     return true;
   }
 
   // Keeps the part of the cell where the column beats its rivals. A tie goes to the lower column.
-  bool keep_winner(Node& node, const Contest& contest, int winner, bool& has_shrunk) {
+  bool keep_winner(Node& node, const Contest& contest, int winner) {
     const int* const window = network_.gates(node.layer).window(contest.gate);
     pattern_.set_winner(node.layer, contest.gate, winner);
-    const std::uint64_t before = cuts_kept_;
     for (const int rival : contest.all()) {
       if (rival != winner && !keep_side(node.cell, {node.layer, window[winner], window[rival]}, true, winner < rival))
         return false;
     }
-    has_shrunk = cuts_kept_ != before;
     return true;
   }
 
@@ -335,6 +361,7 @@ class Traversal final : public Explorer {
   std::vector<Branch>* branches_ = nullptr;
   std::uint64_t cuts_kept_ = 0;
   unsigned steps_ = 0;
+  AuditSchedule audits_;
 };
 
 RR_TARGET_END

@@ -7,7 +7,7 @@ finite side. A *key* is a pattern as bit fields, first gate in the highest bit: 
 """
 
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,6 +62,7 @@ class _Collection(TypedDict):
 
 class _Plan(TypedDict):
     cells: str
+    is_reduced: bool
     dimension: int
     free_gates: int  # First-layer gates that are proven to take every combination of states.
 
@@ -77,7 +78,11 @@ class Search:
     def units(self) -> list[NDArray[np.int32]]: ...
     @property
     def counters(self) -> dict[str, int]: ...
+    @overload
     def plan(self) -> _Plan: ...
+    @overload
+    def plan(self, seconds: float) -> _Plan | None:
+        """None if time runs out."""
     def restart(self, units: Sequence[ArrayLike], /) -> None:
         """Replace what is left to search, and set `regions` to zero."""
     def advance(self, threads: int, seconds: float, /) -> BaseException | None:

@@ -1,0 +1,95 @@
+"""Each precision stage is reached by the kind of network that it is for, and gives the exact stage's answer."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import reference
+import relu_regions as rr
+from relu_regions import _core
+from relu_regions._lowering import Problem
+from relu_regions.counting import search
+
+
+def he(widths, seed=0, bias=0.3):
+    rng = np.random.default_rng(seed)
+    return [
+        (rng.normal(0, (2 / inputs) ** 0.5, (outputs, inputs)), bias * rng.normal(size=outputs))
+        for inputs, outputs in zip(widths, [*widths[1:], 1], strict=True)
+    ]
+
+
+def counters_of_a_right_count(layers, domain, cells):
+    network = rr.as_network(layers)
+    chart = Problem.of(network, domain).chart
+    result = search(network, domain, cells=cells, threads=1)
+    assert result.regions == len(reference.patterns(network, chart))
+    return result.counters
+
+
+def ternary(widths):
+    return [(np.sign(weight.round()), bias.round()) for weight, bias in he(widths, bias=1)]
+
+
+def with_twin(layers, factor):
+    (weight, bias), *rest = layers
+    weight, bias = weight.copy(), bias.copy()
+    weight[1], bias[1] = factor * weight[0], factor * bias[0]
+    return [(weight, bias), *rest]
+
+
+def one_ulp_apart(layers):
+    (weight, bias), *rest = with_twin(layers, 1)
+    bias[1] = np.nextafter(bias[1], np.inf)
+    return [(weight, bias), *rest]
+
+
+@pytest.mark.parametrize(
+    ("layers", "cells", "reached", "spared"),
+    [
+        (he([3, 6, 5]), "vertex", "vertex_signs", "doubtful_signs"),
+        (ternary([2, 8, 6]), "vertex", "zero_by_separation", "exact_signs"),
+        (he([3, 5, 4], bias=0), "vertex", "zero_by_span", "exact_signs"),
+        (with_twin(he([2, 5, 4]), 2), "vertex", "exact_signs", "exact_lps"),
+        (one_ulp_apart(he([2, 5, 4])), "vertex", "exact_signs", "exact_lps"),
+        (he([3, 6, 5]), "simplex", "remembered_proofs", "exact_lps"),
+        (he([4, 4, 4], bias=0), "simplex", "float_lps", "exact_lps"),
+        (one_ulp_apart(he([2, 5, 4])), "simplex", "exact_lps", "vertex_signs"),
+        (he([6, 3, 4]), "hull", "box_passes", "exact_lps"),
+        (one_ulp_apart(he([6, 3, 4])), "hull", "exact_lps", "vertex_signs"),
+        ([(1e300 * weight, 1e300 * bias) for weight, bias in he([2, 4, 3])], "vertex", "exact_planes", "exact_lps"),
+    ],
+)
+def test_which_stage_decides(layers, cells, reached, spared):
+    counters = counters_of_a_right_count(layers, rr.Box(-1, 1), cells)
+    assert counters[reached] > 0
+    assert counters[spared] == 0
+
+
+@pytest.mark.parametrize("widths", [[2, 48, 48, 48], [4, 16, 16], [6, 10, 10]])
+def test_floats_settle_nearly_all_generic_signs(widths):
+    counters = search(he(widths), rr.Box(-1, 1), cells="vertex", threads=1).counters
+    assert counters["doubtful_signs"] < 0.05 * counters["vertex_signs"]
+    assert counters["exact_signs"] < 1e-4 * counters["vertex_signs"]
+
+
+def test_a_deep_network_moves_to_double_double_and_agrees_with_lp_cells():
+    layers, domain = he([2, *[48] * 24], bias=0.1), rr.Box(0.2, 0.25)
+    result = search(layers, domain, cells="vertex", threads=1)
+    assert result.counters["double_double_maps"] == 1
+    assert result.counters["exact_planes"] < 0.05 * result.counters["filtered_planes"]
+    assert result.regions == search(layers, domain, cells="simplex").regions > 100
+
+
+@pytest.mark.parametrize(("depth", "most_error"), [(3, 1e-11), (24, 1e-9)])
+def test_a_float_map_lies_within_its_radius(depth, most_error):
+    problem = Problem.of(he([2, *[24] * depth]), rr.Box(0, 0.2))
+    keys = problem.core_search().collect("keys", 200, 1, np.inf)["keys"][:200]
+    network = problem.core_reading()
+    maps, radii = _core.output_maps(network, keys, 1)
+    inspector = _core.Inspector(network, problem.core_domain())
+    for key, floats, radius in zip(keys, maps[:, 0], radii[:, 0], strict=True):
+        ((row, exponent),) = inspector.forms(key, network.last_stage)
+        error = sum(abs(Fraction(x) - entry * Fraction(2) ** exponent) for x, entry in zip(floats, row, strict=True))
+        assert 0 < error <= radius < most_error
