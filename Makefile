@@ -20,7 +20,7 @@ RELEASE := --no-build-isolation --config-settings=build-dir=build/release
 BARE := $(CURDIR)/build/wheel/venv
 SANITIZED := build/sanitized
 SANITIZED_TESTS ?= tests/test_exact.py tests/test_gates.py tests/test_closed_forms.py tests/test_stopping.py \
-	tests/test_sampled.py tests/test_bad_input.py
+	tests/test_sampled.py tests/test_bad_input.py tests/test_stages.py
 THREADED_TESTS ?= tests/test_threads.py tests/test_stopping.py
 
 # CMake and Ninja come from the environment.
@@ -63,8 +63,10 @@ format: $(STAMPS)/lint
 	$(BIN)/clang-format -i $(CPP_FILES)
 
 asan: SANITIZE := address,undefined
+asan: AUDIT := ON
 asan: TESTS := $(SANITIZED_TESTS)
 tsan: SANITIZE := thread
+tsan: AUDIT := OFF
 tsan: TESTS := $(THREADED_TESTS)
 
 # Python is not instrumented, so the runtime is preloaded, and libstdc++ with it so that exceptions are intercepted.
@@ -72,7 +74,7 @@ tsan: TESTS := $(THREADED_TESTS)
 asan tsan: $(STAMPS)/build $(SANITIZED)/stamp
 	$(PIP) install --no-deps --no-build-isolation --upgrade --target build/$@/site \
 		--config-settings=build-dir=build/$@/cmake --config-settings=install.strip=false \
-		--config-settings=cmake.define.RR_SANITIZE=$(SANITIZE) .
+		--config-settings=cmake.define.RR_SANITIZE=$(SANITIZE) --config-settings=cmake.define.RR_AUDIT=$(AUDIT) .
 	setarch -R env PYTHONPATH=$(CURDIR)/build/$@/site OPENBLAS_NUM_THREADS=1 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=lib$@.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \

@@ -78,7 +78,7 @@ void restart(Session& session, const std::vector<Array<int>>& units) {
   const Session::Use use(session);
   session.job.units = to_units(units);
   session.job.regions = 0;
-  session.is_whole = false;
+  session.is_whole = session.job.units.size() == 1 && session.job.units[0].empty();
 }
 
 // Null if time runs out.

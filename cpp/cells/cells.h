@@ -8,7 +8,7 @@
 //   bound(cell, planes, sides)      a cheap filter: proves some planes to be above or below on the whole cell
 //   begin(cell, batch)              prepares to split by up to 64 planes
 //   survey(cell, live)              which planes of the batch are already known not to cut
-//   split(cell, batch, plane, live) the parts on each side that have interior; none if the plane is zero on the cell
+//   split(cell, upper, batch, ...)  if the plane cuts, leaves the lower part in `cell` and the other in `upper`
 //   count(cell, batch, live)        how many parts the live planes make, if it has a better way than splitting
 //   probe(cell, point), width(cell) a point near the cell and its rough size, to steer guesses
 //   finished(cell)                  the cell as a visitor sees it
@@ -16,7 +16,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <optional>
 
 #include "cells/plan.h"
 #include "network/restriction.h"
@@ -46,10 +45,12 @@ struct PlaneSet {
   int stride = 0;
   int size = 0;
 
-  RR_INLINE static PlaneSet with_room(Workspace& workspace, int capacity) {
+  // It lives in the arena, so cells may point to it.
+  RR_INLINE static PlaneSet& with_room(Workspace& workspace, int capacity) {
     const int stride = padded(capacity);
     const std::size_t doubles = static_cast<std::size_t>(stride) * (workspace.restriction.dimension() + 2);
-    return {workspace.arena.allocate<double>(doubles), workspace.arena.allocate<Entry>(capacity), stride, 0};
+    return *workspace.arena.allocate<PlaneSet>(1) = {workspace.arena.allocate<double>(doubles),
+                                                     workspace.arena.allocate<Entry>(capacity), stride, 0};
   }
 
   // Returns false, and leaves it out, if the plane is identically zero.
@@ -68,8 +69,12 @@ struct PlaneSet {
     return {column(dimension)[plane], column(dimension + 1)[plane], entries[plane].quantum};
   }
 
-  // A whole number of packs must precede `first`.
-  [[nodiscard]] PlaneSet part(int first, int count) const { return {columns + first, entries + first, stride, count}; }
+  // Keeps a whole number of packs, and returns a set of the rest.
+  const PlaneSet* split_off(int kept, Arena& arena) {
+    const PlaneSet rest{columns + kept, entries + kept, stride, size - kept};
+    size = kept;
+    return arena.copy(&rest, 1);
+  }
 };
 
 // The filter's answer, one bit for each plane.
@@ -104,10 +109,12 @@ struct Survey {
   Mask below = 0;
 };
 
-template <class Cell>
-struct Halves {
-  std::optional<Cell> below;
-  std::optional<Cell> above;
+// Which sides of a plane have interior in a cell. Neither does if the plane is zero on it.
+struct Parts {
+  bool below;
+  bool above;
+
+  [[nodiscard]] bool is_cut() const { return below && above; }
 };
 
 RR_TARGET_END

@@ -48,7 +48,7 @@ class LpCells {
     Sides sides;
     Proofs* proofs;
     // The last row. A sibling writes over it on the shared stack, so it is put back before each use.
-    PlaneSet last;
+    const PlaneSet* last;
     int last_plane;
     bool last_above;
   };
@@ -67,13 +67,13 @@ class LpCells {
   void release(const Mark& mark) { arena_.release(mark); }
 
   std::optional<Cell> root(Mask /*sides*/) {
-    Cell cell{nullptr, 0, 0, {}, nullptr, {}, 0, true};
-    const PlaneSet room = PlaneSet::with_room(workspace_, 1);
+    PlaneSet& last = PlaneSet::with_room(workspace_, 1);
+    Cell cell{nullptr, 0, 0, {}, nullptr, &last, 0, true};
     for (int wall = 0; std::cmp_less(wall, plan_.walls.size()); wall++) {
       if (!solver_.needs_wall(wall)) continue;
-      cell.last = room;
-      cell.last.add(restriction_, {PlaneId::kWall, wall});
-      rows_.set(cell.rows++, cell.last, 0, true);
+      last.size = 0;
+      last.add(restriction_, {PlaneId::kWall, wall});
+      rows_.set(cell.rows++, last, 0, true);
     }
     Verdict verdict = Verdict::unsure;
     cell.state = solve_afresh(cell.rows, verdict);
@@ -118,23 +118,20 @@ class LpCells {
 
   static Survey survey(const Cell& /*cell*/, Mask /*live*/) { return {}; }
 
-  Halves<Cell> split(Cell cell, const PlaneSet& batch, int plane, Mask /*live*/) {
+  Parts split(Cell& cell, Cell& upper, const PlaneSet& batch, int plane, Mask /*live*/) {
     restore_last_row(cell);
     if (Verdict unused{}; cell.state == nullptr) cell.state = solve_afresh(cell.rows, unused);
     const Sign at_witness = cell.state != nullptr ? sign_at(cell.state->witness, batch, plane) : Sign::zero;
-    std::optional<const State*> states[2];
-    for (const bool above : {false, true}) {
-      states[above] =
-          at_witness == (above ? Sign::positive : Sign::negative) ? cell.state : find_part(cell, batch, plane, above);
-    }
-    const auto part = [&](bool above) -> std::optional<Cell> {
-      if (!states[above]) return std::nullopt;
-      if (!states[!above]) return cell;
-      return Cell{
-          *states[above], cell.rows + 1, cell.rows_before_batch, cell.sides.with(plane, above), cell.proofs, batch,
-          plane,          above};
-    };
-    return {part(false), part(true)};
+    const std::optional<const State*> below =
+        at_witness == Sign::negative ? cell.state : find_part(cell, batch, plane, false);
+    const std::optional<const State*> above =
+        at_witness == Sign::positive ? cell.state : find_part(cell, batch, plane, true);
+    if (!below || !above) return {below.has_value(), above.has_value()};
+    upper = {*above, cell.rows + 1, cell.rows_before_batch, cell.sides.with(plane, true), cell.proofs, &batch,
+             plane,  true};
+    cell = {*below, cell.rows + 1, cell.rows_before_batch, cell.sides.with(plane, false), cell.proofs, &batch,
+            plane,  false};
+    return {true, true};
   }
 
   static std::optional<std::uint64_t> count(const Cell& /*cell*/, const PlaneSet& /*batch*/, Mask /*live*/) {
@@ -196,7 +193,7 @@ class LpCells {
   }
 
   void restore_last_row(const Cell& cell) {
-    if (cell.rows > 0) rows_.set(cell.rows - 1, cell.last, cell.last_plane, cell.last_above);
+    if (cell.rows > 0) rows_.set(cell.rows - 1, *cell.last, cell.last_plane, cell.last_above);
   }
 
   // Nothing if that side has no interior; otherwise its state, which may be null.

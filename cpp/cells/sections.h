@@ -148,7 +148,7 @@ class Sections {
     const VertexPoints::Mark start = points_.mark();
     VertexGraph section{};
     with_constant<kLanes>(coordinates_, [&](auto k) {
-      section = VertexKernels<k()>::cut(cell, crossing, batch, plane, earlier, 0, arena_, points_);
+      VertexKernels<k()>::cut(cell, section, crossing, batch, plane, earlier, 0, arena_, points_);
     });
     const Mask cutting = earlier & section.above & section.below;
     std::uint64_t parts = cutting == 0 ? 1 : 2;

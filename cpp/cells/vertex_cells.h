@@ -49,7 +49,7 @@ class VertexCells {
                     : std::ranges::count(plan.frame, PlaneId{PlaneId::kWall, wall}) != 0;
   }
 
-  RR_INLINE void bound(const Cell& cell, const Planes& planes, SideBits sides) const {
+  RR_INLINE void bound(const Cell& cell, const Planes& planes, SideBits sides) {
     with_constant<kLanes>(coordinates_, [&](auto k) { VertexKernels<k()>::bound(cell, planes, points_, sides); });
   }
 
@@ -62,7 +62,7 @@ class VertexCells {
   }
 
   // The plane must cut the cell. Whatever is sorted to a side is written to both, and kept by one, so nothing branches.
-  RR_INLINE Halves<Cell> split(const Cell& cell, const PlaneSet& batch, int plane, Mask live) {
+  RR_INLINE Parts split(Cell& cell, Cell& upper_part, const PlaneSet& batch, int plane, Mask live) {
     const Mask slot = ~cell.facets & (cell.facets + 1);
     const int most_vertices = cell.vertex_count + cell.edge_count;
     const int most_edges = cell.edge_count + ((cell.edge_count * cell.dimension) / 2) + 1;
@@ -74,17 +74,21 @@ class VertexCells {
     auto* const places = arena_.allocate<std::uint32_t>(cell.vertex_count);
     Cell lower{.vertices = vertices, .edges = edges};
     Cell upper{.vertices = vertices + most_vertices, .edges = edges + most_edges};
+    Vertex::Bits lower_union{};
+    Vertex::Bits upper_union{};
     for (int v = 0; v < cell.vertex_count; v++) {
-      const Vertex vertex = cell.vertices[v];
-      const auto side = static_cast<int>((vertex.above >> plane) & 1);
-      const Mask if_above = Mask{0} - side;
-      lower.vertices[lower.vertex_count] = upper.vertices[upper.vertex_count] = vertex;
+      const Vertex::Bits vertex = cell.vertices[v].bits();
+      const auto side = static_cast<int>((cell.vertices[v].above >> plane) & 1);
+      lower.vertices[lower.vertex_count].set(vertex);
+      upper.vertices[upper.vertex_count].set(vertex);
       places[v] = (2 * (lower.vertex_count + (side * (upper.vertex_count - lower.vertex_count)))) + side;
-      lower.include({vertex.above & ~if_above, vertex.below & ~if_above, vertex.facets & ~if_above, 0, 0});
-      upper.include({vertex.above & if_above, vertex.below & if_above, vertex.facets & if_above, 0, 0});
+      lower_union |= vertex & ~(Mask{0} - side);
+      upper_union |= vertex & (Mask{0} - side);
       lower.vertex_count += 1 - side;
       upper.vertex_count += side;
     }
+    lower.include({lower_union[0], lower_union[1], lower_union[2], 0, 0});
+    upper.include({upper_union[0], upper_union[1], upper_union[2], 0, 0});
 
     Edge* const crossing = arena_.allocate<Edge>(cell.edge_count + 1);
     std::size_t added = 0;
@@ -101,14 +105,16 @@ class VertexCells {
     workspace_.restriction.counters().add(Event::vertex_signs, added);
     Cell face;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     with_constant<kLanes>(coordinates_, [&](auto k) {
-      face = VertexKernels<k()>::cut(cell, {crossing, added}, batch, plane, live, slot, arena_, points_);
+      VertexKernels<k()>::cut(cell, face, {crossing, added}, batch, plane, live, slot, arena_, points_);
     });
     face.is_crowded = face.is_crowded || slot == 0;
     connect(face, arena_, points_);
     close(lower, face, [&](int k) { return places[crossing[k].to] / 2; });
     close(upper, face, [&](int k) { return places[crossing[k].from] / 2; });
     arena_.release(scratch);
-    return {lower, upper};
+    cell = lower;
+    upper_part = upper;
+    return {true, true};
   }
 
   // Every live plane must cut the cell. Large counts are left to splitting, so that threads can share them.
@@ -149,7 +155,7 @@ class VertexCells {
   RR_INLINE static void close(Cell& half, const Cell& face, const NeighbourOf& neighbour_of) {
     const auto first = static_cast<std::uint32_t>(half.vertex_count);
     for (int k = 0; k < face.vertex_count; k++) {
-      half.vertices[first + k] = face.vertices[k];
+      half.vertices[first + k].set(face.vertices[k].bits());
       half.edges[half.edge_count++] = {neighbour_of(k), first + k};
     }
     for (const Edge edge : face.all_edges()) half.edges[half.edge_count++] = {first + edge.from, first + edge.to};

@@ -23,6 +23,15 @@ struct alignas(32) Vertex {
   Mask facets;  // One bit for each of its facets; a bit is used again once its facet has left the cell.
   PointId point;
   PointId corner;
+
+  // A vertex is moved as one register: a wide load would wait for narrow stores.
+  using Bits [[gnu::vector_size(32), gnu::may_alias]] = Mask;
+  [[nodiscard]] RR_INLINE const Bits& bits() const { return *reinterpret_cast<const Bits*>(this); }
+  RR_INLINE void set(const Bits& bits) { *reinterpret_cast<Bits*>(this) = bits; }
+  RR_INLINE void set(const Vertex& other) {
+    static_assert(std::endian::native == std::endian::little);
+    set(Bits{other.above, other.below, other.facets, other.point | (Mask{other.corner} << 32)});
+  }
 };
 
 struct Edge {
@@ -55,7 +64,10 @@ struct VertexGraph {
     facets |= vertex.facets;
   }
 
-  RR_INLINE void add(const Vertex& vertex) { include(vertices[vertex_count++] = vertex); }
+  RR_INLINE void add(const Vertex& vertex) {
+    vertices[vertex_count++].set(vertex);
+    include(vertex);
+  }
 
   // A face with room for that many vertices.
   [[nodiscard]] RR_INLINE VertexGraph empty_face(Arena& arena, std::size_t capacity) const {

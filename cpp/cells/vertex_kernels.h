@@ -57,19 +57,20 @@ struct VertexKernels {
     vertex.below |= below & wanted;
   }
 
-  static void begin(VertexGraph& cell, const PlaneSet batch, VertexPoints& points) {
+  static void begin(VertexGraph& cell, const PlaneSet& batch, VertexPoints& points) {
     Mask above = 0;
     Mask below = 0;
     for (Vertex& vertex : cell.all_vertices()) {
-      Vertex found{0, 0, 0, vertex.point, 0};
+      Vertex found{0, 0, vertex.facets, vertex.point, vertex.corner};
       find_signs(found, batch, first_bits(batch.size), {0, batch.size}, points);
-      above |= vertex.above = found.above;
-      below |= vertex.below = found.below;
+      vertex.set(found);
+      above |= found.above;
+      below |= found.below;
     }
     cell.above = above, cell.below = below;
   }
 
-  static void tabulate(const VertexGraph& cell, const PlaneSet batch, LaneRange lanes, const VertexPoints& points,
+  static void tabulate(const VertexGraph& cell, const PlaneSet& batch, LaneRange lanes, const VertexPoints& points,
                        Values* table) {
     for (const Vertex& vertex : cell.all_vertices()) {
       for (int first = lanes.first; first < lanes.end; first += kLanes)
@@ -79,8 +80,8 @@ struct VertexKernels {
 
   // The face in which a plane meets the cell, without its edges. The `crossing` edges start above the plane.
   // The new facet takes the bit `slot`, and each new vertex gets the signs of the `live` planes.
-  static VertexGraph cut(const VertexGraph& cell, std::span<const Edge> crossing, const PlaneSet batch, int plane,
-                         Mask live, Mask slot, Arena& arena, VertexPoints& points) {
+  static void cut(const VertexGraph& cell, VertexGraph& face, std::span<const Edge> crossing, const PlaneSet& batch,
+                  int plane, Mask live, Mask slot, Arena& arena, VertexPoints& points) {
     VertexPoints::Knife knife{broadcast(0), batch.bounds(plane, kCoordinates), 0};
     RR_UNROLL for (int k = 0; k < kCoordinates; k++) knife.plane =
         multiply_add(batch.column(k)[plane], unit_pack(k), knife.plane);
@@ -88,7 +89,7 @@ struct VertexKernels {
     points.reserve(crossing.size());
 
     // Edges between the same two points meet the plane in one point.
-    VertexGraph face = cell.empty_face(arena, crossing.size());
+    face = cell.empty_face(arena, crossing.size());
     Mask* const pairs = cell.has_ties ? arena.allocate<Mask>(crossing.size()) : nullptr;
     for (std::size_t k = 0; k < crossing.size(); k++) {
       const Vertex& u = cell.vertices[crossing[k].from];
@@ -114,16 +115,14 @@ struct VertexKernels {
       const Mask from_u = has(v.below, plane) ? ~Mask{0} : 0;
       const Mask above = (u.above & from_u) | v.above;
       const Mask below = (u.below & from_u) | v.below;
-      Vertex made = face.vertices[face.vertex_count];
-      made.above = above & ~below;
-      made.below = below & ~above;
+      const Vertex& placed = face.vertices[face.vertex_count];
+      Vertex made{above & ~below, below & ~above, placed.facets, placed.point, placed.corner};
       find_signs(made, batch, above & below & live, lanes, points);
       face.add(made);
     }
-    return face;
   }
 
-  static void bound(const VertexGraph& cell, const Planes planes, const VertexPoints& points, SideBits sides) {
+  static void bound(const VertexGraph& cell, const Planes& planes, VertexPoints& points, SideBits sides) {
     // Many planes are first tried on the cell's bounding box, which costs less than its vertices do.
     const bool by_box = planes.size > kMaskBits;
     double error = 0;
@@ -177,9 +176,20 @@ struct VertexKernels {
           lowest = min(lowest, value);
           highest = max(highest, value);
         }
-        const Pack margin = doubt.of(norm, load(row_of(columns, kCoordinates, planes.stride) + first));
+        const Pack radius = load(row_of(columns, kCoordinates, planes.stride) + first);
+        const Pack margin = doubt.of(norm, radius);
         above |= Mask{greater(lowest, margin)} << first;
         below |= Mask{greater(-margin, highest)} << first;
+        // Where a non-zero value would stand out from the error, a plane that touches the cell is settled too.
+        if (greater(broadcast(planes.quantum), 4 * margin) == 0) [[likely]]
+          continue;
+        const Pack error = doubt.of(norm, broadcast(0));
+        double gap = kInfinity;
+        for (const Vertex& vertex : cell.all_vertices()) gap = std::min(gap, points.gap(vertex.point));
+        const unsigned is_sharp =
+            greater(broadcast(planes.quantum), 4 * margin) & greater(broadcast(planes.quantum * gap), 4 * error);
+        above |= Mask{is_sharp & greater(lowest, -2 * error) & greater(highest, error)} << first;
+        below |= Mask{is_sharp & greater(2 * error, highest) & greater(-error, lowest)} << first;
       }
       sides.set(word, size, above, below);
     }

@@ -124,13 +124,13 @@ class VertexPoints {
     PlaneBounds bounds = planes.bounds(index, dimension_);
 
     if (const auto sign = float_sign(id, coefficients, bounds)) return *sign;
-    if (restriction_.in_span(facet_planes(id), plane)) {
-      counters_.add(Event::zero_by_span);
-      return Sign::zero;
-    }
+    // Among small integers a refresh nearly always brings the separation bound within reach.
+    const bool spans_first = !(4 * bounds.margin < bounds.quantum * gap(id));
+    if (spans_first && is_spanned(id, plane)) return Sign::zero;
     if (!points_[id].is_refreshed && refresh(id)) {
       if (const auto sign = float_sign(id, coefficients, bounds)) return *sign;
     }
+    if (!spans_first && is_spanned(id, plane)) return Sign::zero;
     if (restriction_.tighten() || restriction_.is_double_double()) {
       bounds = restriction_.load(plane, coefficients, 1);
       if (bounds.is_zero_plane()) return Sign::zero;
@@ -160,6 +160,18 @@ class VertexPoints {
       audit(has(above, plane) == (sign == Sign::positive) && has(below, plane) == (sign == Sign::negative),
             "a vertex's sign");
     }
+  }
+
+  // A plane of integers is zero at the true point, or at least this large. By Hadamard's inequality on the facets.
+  RR_INLINE double gap(PointId id) {
+    Point& point = points_[id];
+    if (!point.has_spacing) {
+      point.has_spacing = true;
+      point.spacing = 1;
+      for (const std::uint32_t facet : facets(id))
+        point.spacing *= facets_[facet].bounds.quantum / facets_[facet].bounds.slope;
+    }
+    return point.spacing * (largest(abs(load(point.x))) - point.error);
   }
 
   // Also rounds the floats afresh from it.
@@ -206,6 +218,12 @@ class VertexPoints {
   // Each interpolation multiplies the error bound; past this, a refresh is cheaper than the doubts to come.
   static constexpr double kStaleError = 0x1p-13;
 
+  bool is_spanned(PointId id, PlaneId plane) {
+    const bool is_proven = restriction_.in_span(facet_planes(id), plane);
+    counters_.add(Event::zero_by_span, is_proven ? 1 : 0);
+    return is_proven;
+  }
+
   Row solve(PointId id) {
     std::vector<Row> rows;
     rows.reserve(dimension_);
@@ -238,18 +256,6 @@ class VertexPoints {
     return {planes_.data(), count};
   }
 
-  // By Hadamard's inequality, from the facets as integer vectors.
-  double spacing(PointId id) {
-    Point& point = points_[id];
-    if (point.has_spacing) return point.spacing;
-    point.has_spacing = true;
-    point.spacing = 1;
-    for (const std::uint32_t facet : facets(id))
-      point.spacing *= facets_[facet].bounds.quantum / facets_[facet].bounds.slope;
-    return point.spacing;
-  }
-
-  // A non-zero value is at least the plane's quantum times the distance between the point's integer steps.
   RR_INLINE std::optional<Sign> float_sign(PointId id, const double* plane, const PlaneBounds& bounds) {
     const Point& point = points_[id];
     double value = 0;
@@ -259,8 +265,7 @@ class VertexPoints {
       counters_.add(Event::sign_by_refresh);
       return sign_of(value);
     }
-    if (4 * error < bounds.quantum &&
-        4 * error < bounds.quantum * spacing(id) * (largest(abs(load(point.x))) - point.error)) {
+    if (4 * error < bounds.quantum && 4 * error < bounds.quantum * gap(id)) {
       counters_.add(Event::zero_by_separation);
       return Sign::zero;
     }

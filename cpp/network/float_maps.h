@@ -74,7 +74,7 @@ class FloatMaps {
   // An affine stage's units. Low parts are left out, so a reader must allow one more roundoff.
   [[nodiscard]] Planes planes(int stage) const {
     const Map& map = maps_[stage];
-    return {map.columns, map.stride, network_.stage(stage).size};
+    return {map.columns, map.stride, network_.stage(stage).size, map.quantum};
   }
 
   // A unit of a stage that a maximum reads.
@@ -148,7 +148,7 @@ class FloatMaps {
                   stage.readers[0].stage == index + 1 && network_.stage(index + 1).is_dense();
       map.stride = padded(stage.size);
       if (stage.is_affine()) map.columns = zeros<double>(static_cast<std::size_t>(map.stride) * width_);
-      map.records = needs_records ? zeros<double>(static_cast<std::size_t>(stage.size) * width_) : nullptr;
+      map.records = needs_records ? zeros<double>(static_cast<std::size_t>(map.stride) * width_) : nullptr;
       if (stage.is_gate()) map.applied = zeros<Mask>(stage.kind == Kind::max ? stage.size : words_for(stage.size));
       map.is_stale = zeros<bool>(stage.blocks());
       map.stale_blocks.clear();
@@ -263,7 +263,7 @@ class FloatMaps {
     return stage.leaky ? stage.slope[unit] : 0;
   }
 
-  // The record of `factor` times a unit. Its radius is zero only if the unit is exactly zero.
+  // The record of `factor` times a unit.
   RR_INLINE void write_record(const Map& from, int unit, double factor, double rounding, double* to) const {
     const double* const first = from.columns + unit;
     double norm = 0;
@@ -272,10 +272,8 @@ class FloatMaps {
       norm += std::fabs(coefficient);
       to[k] = factor * coefficient;
     }
-    // Floats and true values are all multiples of the quantum, so a smaller radius proves them equal.
-    const double radius = *row_of(first, dimension_, from.stride);
-    const double bound = (radius < from.quantum ? 0 : radius) + (rounding * norm);
-    to[dimension_] = bound == 0 && norm == 0 ? 0 : (std::fabs(factor) * bound * kInflate) + kUnderflow;
+    to[dimension_] =
+        record_radius(norm, *row_of(first, dimension_, from.stride), std::fabs(factor), from.quantum, rounding);
     for (int k = 0; k < dimension_ && double_double_; k++) {
       const double low = *row_of(first, dimension_ + 1 + k, from.stride);
       to[dimension_ + 1 + k] = product_error(factor, *row_of(first, k, from.stride), to[k]) + (factor * low);
@@ -359,37 +357,70 @@ class FloatMaps {
     if (flips == 0 && !gates.all_stale) return false;
     const bool afresh = gates.all_stale || flips >= active || map.terms_summed + flips > stage.taps + kSpareTerms;
 
+    const bool in_columns = afresh && !hinge.leaky && !double_double_;
+    const int count =
+        in_columns ? list_active_columns(stage, gates, states) : list_records(stage, gates, states, afresh);
+    for (int w = 0; w < words; w++) gates.applied[w] = states[w];
+    map.terms_summed = count + (afresh ? 0 : map.terms_summed);
+    gates.all_stale = false;
+    apply(stage.linear, {.terms = {terms_, static_cast<std::size_t>(count)},
+                         .bias = afresh ? stage.bias.data() : nullptr,
+                         .rounding = map.rounding,
+                         .dimension = dimension_,
+                         .outputs = map.stride,
+                         .columns = map.columns,
+                         .stride = map.stride,
+                         .record_step = in_columns ? gates.stride : 1});
+    return true;
+  }
+
+  // The terms of all ReLUs that are on. Their records are written by columns, a pack at a time.
+  RR_INLINE int list_active_columns(const Stage& stage, Map& gates, const Mask* states) {
+    const Map& from = maps_[network_.stage(stage.source).source];
+    const int stride = from.stride;
+    for (int first = 0; first < stride; first += kLanes) {
+      Pack norm = broadcast(0);
+      for (int k = 0; k < dimension_; k++) {
+        const Pack coefficients = load(row_of(from.columns, k, stride) + first);
+        store(row_of(gates.records, k, stride) + first, coefficients);
+        norm = norm + abs(coefficients);
+      }
+      const Pack radius = load(row_of(from.columns, dimension_, stride) + first);
+      store(row_of(gates.records, dimension_, stride) + first,
+            record_radius(norm, radius, broadcast(1), from.quantum, gates.reader_rounding));
+    }
+    const double* const records = gates.records;
+    const std::ptrdiff_t row_length = stage.linear.stride;
+    Term* term = terms_;
+    for (int w = 0; w < words_for(stage.taps); w++) {
+      for (Mask units = states[w]; units != 0;) {
+        const int unit = (w * kMaskBits) + take_lowest(units);
+        *term++ = {records + unit, unit * row_length};
+      }
+    }
+    return static_cast<int>(term - terms_);
+  }
+
+  // The terms of all gates, or those that the flips add and take away.
+  RR_INLINE int list_records(const Stage& stage, Map& gates, const Mask* states, bool afresh) {
+    const Stage& hinge = network_.stage(stage.source);
     int count = 0;
-    const auto add_term = [&](int unit, double factor) {
-      double* const to = row_of(gates.records, count, width_);
-      write_record(maps_[hinge.source], unit, factor, gates.reader_rounding, to);
-      terms_[count++] = {to, static_cast<std::ptrdiff_t>(unit) * stage.linear.stride};
-    };
-    for (int w = 0; w < words; w++) {
+    for (int w = 0; w < words_for(hinge.size); w++) {
       const Mask all = hinge.leaky ? first_bits(hinge.size - (w * kMaskBits)) : states[w];
       for (Mask units = afresh ? all : states[w] ^ gates.applied[w]; units != 0;) {
         const int lane = take_lowest(units);
         const int unit = (w * kMaskBits) + lane;
-        const bool on = has(states[w], lane);
-        if (!hinge.leaky) {
-          add_term(unit, on ? 1 : -1);
-          continue;
+        const double sign = has(states[w], lane) ? 1 : -1;
+        const double slope = hinge.leaky ? hinge.slope[unit] : 0;
+        const double factors[] = {afresh && sign < 0 ? slope : sign, -sign * slope};
+        for (int k = 0; k < (hinge.leaky && !afresh ? 2 : 1); k++) {
+          double* const to = row_of(gates.records, count, width_);
+          write_record(maps_[hinge.source], unit, factors[k], gates.reader_rounding, to);
+          terms_[count++] = {to, static_cast<std::ptrdiff_t>(unit) * stage.linear.stride};
         }
-        add_term(unit, on ? 1 : hinge.slope[unit]);
-        if (!afresh) add_term(unit, on ? -hinge.slope[unit] : -1);
       }
-      gates.applied[w] = states[w];
     }
-    map.terms_summed = count + (afresh ? 0 : map.terms_summed);
-    gates.all_stale = false;
-    apply(stage.linear, {{terms_, static_cast<std::size_t>(count)},
-                         afresh ? stage.bias.data() : nullptr,
-                         map.rounding,
-                         dimension_,
-                         map.stride,
-                         map.columns,
-                         map.stride});
-    return true;
+    return count;
   }
 
   static void mark_stale(Map& map, int block) {

@@ -21,6 +21,7 @@ struct Planes {
   const double* columns;
   int stride;
   int size;
+  double quantum = 0;  // The true coefficients are multiples of it. Zero if unknown.
 
   [[nodiscard]] const double* column(int k) const { return row_of(columns, k, stride); }
 };

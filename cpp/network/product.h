@@ -27,9 +27,18 @@ struct Product {
   int outputs;  // A whole number of packs.
   double* columns;
   int stride;
+  int record_step = 1;  // Between a record's numbers. Only plain doubles may use another.
 
   [[nodiscard]] double* column(int k) const { return row_of(columns, k, stride); }
 };
+
+// The radius of the record of a unit times a factor of that size. It is zero only if the unit is exactly zero.
+template <class Number>
+RR_INLINE Number record_radius(Number norm, Number radius, Number factor, double quantum, double rounding) {
+  // Floats and true values are all multiples of the quantum, so a smaller radius proves them equal.
+  const Number bound = where_positive(splat<Number>(quantum) - radius, splat<Number>(0), radius) + (rounding * norm);
+  return where_positive(bound + norm, (kInflate * (factor * bound)) + splat<Number>(kUnderflow), bound + norm);
+}
 
 RR_INLINE Pack initial_coefficient(const Product& product, int k, int output) {
   if (product.bias == nullptr) return load(product.column(k) + output);
@@ -56,9 +65,10 @@ RR_INLINE void multiply_tile(const Product& product, const Real* weights, int fi
     RR_UNROLL for (int p = 0; p < kPacks; p++) {
       const Pack weight = load(row_of(weights + term.row + output, p, kLanes));
       RR_UNROLL for (int k = 0; k < kColumns; k++) {
-        total[p][k] = multiply_add(term.record[first + k], weight, total[p][k]);
+        total[p][k] = multiply_add(*row_of(term.record, first + k, product.record_step), weight, total[p][k]);
       }
-      if constexpr (kRadius) radius[p] = multiply_add(term.record[first + kColumns], abs(weight), radius[p]);
+      if constexpr (kRadius)
+        radius[p] = multiply_add(*row_of(term.record, first + kColumns, product.record_step), abs(weight), radius[p]);
     }
   }
   RR_UNROLL for (int p = 0; p < kPacks; p++) {
@@ -69,7 +79,7 @@ RR_INLINE void multiply_tile(const Product& product, const Real* weights, int fi
 }
 
 template <int kColumns, bool kRadius, class Real>
-void multiply_columns(const Product product, const Real* weights, int first) {
+void multiply_columns(const Product& product, const Real* weights, int first) {
   constexpr int kPacks = std::clamp(kRegisters * 5 / 8 / kParts / (kColumns + 1), 1, 4);
   int output = 0;
   if constexpr (kPacks > 1) {

@@ -1,11 +1,12 @@
 // Lets any long loop, however deep in the core, give way to a stop request.
 #pragma once
 
+#include <exception>
 #include <functional>
 
 namespace rr {
 
-struct Interrupted {};
+struct Interrupted : std::exception {};
 
 // While it lives, `check` is called at this thread's interruption points. It stops the work by throwing Interrupted.
 class InterruptionScope {

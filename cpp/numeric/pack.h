@@ -127,7 +127,19 @@ RR_INLINE Pack where_positive(Pack test, Pack yes, Pack no) {
   RR_EACH_PART(test.part[p] > 0 ? yes.part[p] : no.part[p]);
 }
 
+RR_INLINE double where_positive(double test, double yes, double no) { return test > 0 ? yes : no; }
+
 #undef RR_EACH_PART
+
+// For code that serves both doubles and packs.
+template <class Number>
+RR_INLINE Number splat(double x) {
+  if constexpr (std::is_same_v<Number, Pack>) {
+    return broadcast(x);
+  } else {
+    return x;
+  }
+}
 
 RR_INLINE Pack load(const double* from) {
   Pack result;

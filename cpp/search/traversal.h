@@ -31,14 +31,16 @@ class Traversal final : public Explorer {
   void explore(Unit unit, Colleagues& colleagues, std::uint64_t& regions) override {
     colleagues_ = &colleagues;
     path_ = std::move(unit);
-    pending_.clear();
-    given_ = 0;
+    waiting_ = given_ = 0;
     cells_.release(empty_);
     try {
-      if (std::optional<Cell> cell = root()) regions += descend({.cell = *cell});
-      while (pending_.size() > given_) regions += resume();
+      if (const std::optional<Cell> cell = root()) {
+        Node node{.cell = *cell};
+        regions += descend(node);
+      }
+      while (waiting_ > given_) regions += resume();
     } catch (const Interrupted&) {
-      while (pending_.size() > given_) give_away();
+      while (waiting_ > given_) give_away();
       colleagues.give(std::move(path_));
       if (visitor_ != nullptr) visitor_->end_unit();
       throw;
@@ -59,16 +61,17 @@ class Traversal final : public Explorer {
   struct Node {
     Cell cell;
     int layer = -1;
-    PlaneSet batch{};
+    const PlaneSet* batch = nullptr;
     Mask live = 0;  // Of the batch.
-    PlaneSet later{};
+    const PlaneSet* later = nullptr;
     std::span<Contest> contests{};
   };
 
   // For a maximum, the node's cell is not yet narrowed to the choice, whose contest is the node's first.
   struct Pending {
     Node node;
-    Choice choice;
+    int gate;
+    int state;
     std::size_t path_size;
     typename Cells::Mark mark;
   };
@@ -78,21 +81,19 @@ class Traversal final : public Explorer {
   static constexpr unsigned kStepsBetweenChecks = 128;
 
   // Follows one path to its end, leaving the other branches pending. Returns the regions that it finds there.
-  RR_INLINE std::uint64_t descend(Node node) {
+  std::uint64_t descend(Node& node) {
     for (;;) {
       if (++steps_ % kStepsBetweenChecks == 0) interruption_point();
       if (node.live != 0) record(node, cells_.survey(node.cell, node.live));
       if (node.live != 0) {
-        if (is_counting_last(node) && node.later.size == 0) {
-          if (const auto parts = cells_.count(node.cell, node.batch, node.live)) return *parts;
+        if (is_counting_last(node) && node.later == nullptr) {
+          if (const auto parts = cells_.count(node.cell, *node.batch, node.live)) return *parts;
         }
         if (!split(node)) return 0;
-      } else if (node.later.size != 0) {
+      } else if (node.later != nullptr) {
         filter_later(node);
       } else if (!node.contests.empty()) {
-        if (stops_here(node)) return 0;
-        const Contest& contest = node.contests.front();
-        for (int k = contest.size - 1; k >= 0; k--) defer(node, {node.layer, contest.gate, contest.columns[k]});
+        branch(node);
         return 0;
       } else if (++node.layer == network_.layers()) {
         if (visitor_ != nullptr) visitor_->visit(pattern_, cells_.finished(node.cell));
@@ -104,19 +105,18 @@ class Traversal final : public Explorer {
   }
 
   std::uint64_t resume() {
-    if (colleagues_->want_work() && pending_.size() > given_ + 1) give_away();
-    Pending next = pending_.back();
-    pending_.pop_back();
+    if (colleagues_->want_work() && waiting_ > given_ + 1) give_away();
+    const Pending& next = pending_[--waiting_];
     cells_.release(next.mark);
     path_.resize(next.path_size);
-    path_.push_back(next.choice);
-    Node& node = next.node;
+    path_.push_back({next.node.layer, next.gate, next.state});
+    Node node = next.node;
     restriction_.resume(node.layer);
     if (node.contests.empty()) {
-      pattern_.set_on(node.layer, next.choice.gate, true);
+      pattern_.set_on(node.layer, next.gate, true);
     } else {
       const std::uint64_t cuts_before = cuts_kept_;
-      if (!keep_winner(node, node.contests.front(), next.choice.state)) return 0;
+      if (!keep_winner(node, node.contests.front(), next.state)) return 0;
       node.contests = node.contests.subspan(1);
       if (cuts_kept_ != cuts_before) node.contests = contests_.narrow(node.cell, node.layer, node.contests);
     }
@@ -127,27 +127,36 @@ class Traversal final : public Explorer {
   // Returns false if the search stops short of this split.
   RR_INLINE bool split(Node& node) {
     const int plane = take_lowest(node.live);
-    const int gate = node.batch.entries[plane].id.unit;
-    const Halves<Cell> halves = cells_.split(node.cell, node.batch, plane, node.live);
-    if (halves.below && halves.above) {
-      if (stops_here(node)) return false;
+    const int gate = node.batch->entries[plane].id.unit;
+    const bool is_last_level = path_.size() >= most_choices_;
+    const double width = is_last_level ? cells_.width(node.cell) : 0;
+    Node& upper = next_pending().node;
+    const Parts parts = cells_.split(node.cell, upper.cell, *node.batch, plane, node.live);
+    if (parts.is_cut()) {
+      if (is_last_level) [[unlikely]] {
+        branches_->push_back(
+            {path_, node.layer, 1 + std::popcount(node.live) + (node.later != nullptr ? node.later->size : 0), width});
+        return false;
+      }
       restriction_.counters().add(Event::splits);
-      node.cell = *halves.above;
-      defer(node, {node.layer, gate, 1});
+      defer(node, gate, 1);
       path_.push_back({node.layer, gate, 0});
     }
-    if (halves.above || halves.below) node.cell = halves.below ? *halves.below : *halves.above;
-    pattern_.set_on(node.layer, gate, !halves.below && (halves.above || is_on_at_zero(node.layer)));
+    pattern_.set_on(node.layer, gate, !parts.below && (parts.above || is_on_at_zero(node.layer)));
     return true;
   }
 
-  RR_INLINE bool stops_here(const Node& node) {
-    if (path_.size() < most_choices_) [[likely]]
-      return false;
-    const int undecided =
-        node.contests.empty() ? 1 + std::popcount(node.live) + node.later.size : static_cast<int>(node.contests.size());
-    branches_->push_back({path_, node.layer, undecided, cells_.width(node.cell)});
-    return true;
+  // Leaves a branch for each candidate of the node's first contest.
+  [[gnu::noinline]] void branch(const Node& node) {
+    if (path_.size() >= most_choices_) {
+      branches_->push_back({path_, node.layer, static_cast<int>(node.contests.size()), cells_.width(node.cell)});
+      return;
+    }
+    const Contest& contest = node.contests.front();
+    for (int k = contest.size - 1; k >= 0; k--) {
+      next_pending().node.cell = node.cell;
+      defer(node, contest.gate, contest.columns[k]);
+    }
   }
 
   // No one will read the last layer's states.
@@ -155,15 +164,24 @@ class Traversal final : public Explorer {
     return visitor_ == nullptr && node.layer + 1 == network_.layers();
   }
 
-  RR_INLINE void defer(const Node& node, Choice choice) {
-    pending_.push_back({node, choice, path_.size(), cells_.mark()});
+  // A cell is written straight to its place on the stack, which `defer` then completes.
+  RR_INLINE Pending& next_pending() {
+    if (waiting_ == pending_.size()) pending_.resize((2 * waiting_) + 16);
+    return pending_[waiting_];
+  }
+
+  RR_INLINE void defer(const Node& node, int gate, int state) {
+    Pending& next = pending_[waiting_++];
+    next.node.layer = node.layer, next.node.batch = node.batch, next.node.live = node.live;
+    next.node.later = node.later, next.node.contests = node.contests;
+    next.gate = gate, next.state = state, next.path_size = path_.size(), next.mark = cells_.mark();
   }
 
   // The pending branch nearest the root is likely the largest.
   void give_away() {
     const Pending& oldest = pending_[given_++];
     Unit unit(path_.begin(), path_.begin() + static_cast<std::ptrdiff_t>(oldest.path_size));
-    unit.push_back(oldest.choice);
+    unit.push_back({oldest.node.layer, oldest.gate, oldest.state});
     colleagues_->give(std::move(unit));
   }
 
@@ -175,7 +193,7 @@ class Traversal final : public Explorer {
     const Mask on = is_on_at_zero(node.layer) ? ~survey.below : survey.above;
     for (Mask settled = survey.settled; settled != 0;) {
       const int plane = take_lowest(settled);
-      pattern_.set_on(node.layer, node.batch.entries[plane].id.unit, has(on, plane));
+      pattern_.set_on(node.layer, node.batch->entries[plane].id.unit, has(on, plane));
     }
   }
 
@@ -239,7 +257,7 @@ class Traversal final : public Explorer {
   }
 
   void filter_later(Node& node) {
-    const PlaneSet later = std::exchange(node.later, {});
+    const PlaneSet& later = *std::exchange(node.later, nullptr);
     const SideBits sides{filter_bits(later.size), filter_bits(later.size)};
     cells_.bound(node.cell, later.planes(), sides);
     for (int k = 0; k < later.size && !is_counting_last(node); k++) {
@@ -257,18 +275,17 @@ class Traversal final : public Explorer {
     int count = 0;
     for (int w = 0; w < words_for(size); w++) count += std::popcount(unsure[w]);
     if (count == 0) return;
-    PlaneSet planes = PlaneSet::with_room(workspace_, count);
+    PlaneSet& planes = PlaneSet::with_room(workspace_, count);
     for (int w = 0; w < words_for(size); w++) {
       for (Mask word = unsure[w]; word != 0;) {
         const int gate = gate_of((w * kMaskBits) + take_lowest(word));
         if (!planes.add(restriction_, {node.layer, gate})) pattern_.set_on(node.layer, gate, is_on_at_zero(node.layer));
       }
     }
-    const int taken = planes.size <= kMaskBits ? planes.size : kPartialBatch;
-    node.batch = planes.part(0, taken);
-    node.later = planes.part(taken, planes.size - taken);
-    node.live = first_bits(taken);
-    cells_.begin(node.cell, node.batch);
+    if (planes.size > kMaskBits) node.later = planes.split_off(kPartialBatch, workspace_.arena);
+    node.batch = &planes;
+    node.live = first_bits(planes.size);
+    cells_.begin(node.cell, *node.batch);
   }
 
   [[gnu::noinline]] bool enter_maxima(Node& node) {
@@ -295,16 +312,16 @@ class Traversal final : public Explorer {
   // Cuts the cell down to one side of a plane. Returns false if that side has no interior.
   [[gnu::noinline]] bool keep_side(Cell& cell, PlaneId id, bool above, bool keep_if_zero) {
     interruption_point();
-    PlaneSet plane = PlaneSet::with_room(workspace_, 1);
+    PlaneSet& plane = PlaneSet::with_room(workspace_, 1);
     if (!plane.add(restriction_, id)) return keep_if_zero;
     cells_.begin(cell, plane);
     const Survey survey = cells_.survey(cell, 1);
     if (survey.settled != 0) return has(survey.above | survey.below, 0) ? has(survey.above, 0) == above : keep_if_zero;
-    const Halves<Cell> halves = cells_.split(cell, plane, 0, 0);
-    const std::optional<Cell>& kept = above ? halves.above : halves.below;
-    if (kept) cell = *kept;
-    cuts_kept_ += halves.above && halves.below ? 1 : 0;
-    return kept || (!halves.above && !halves.below && keep_if_zero);
+    Cell upper = cell;
+    const Parts parts = cells_.split(cell, upper, plane, 0, 0);
+    if (parts.is_cut() && above) cell = upper;
+    cuts_kept_ += parts.is_cut() ? 1 : 0;
+    return parts.above || parts.below ? (above ? parts.above : parts.below) : keep_if_zero;
   }
 
   [[nodiscard]] RR_INLINE std::span<const Choice> given_choices(int layer) const {
@@ -354,8 +371,10 @@ class Traversal final : public Explorer {
 
   Unit choices_;  // The unit being searched, by layer.
   Unit path_;     // The unit that the current cell is.
-  // An explicit stack, so that depth costs heap. Its first `given_` entries belong to other threads now.
+  // An explicit stack, so that depth costs heap. Of its `waiting_` entries, the first `given_` belong to other threads
+  // now.
   std::vector<Pending> pending_;
+  std::size_t waiting_ = 0;
   std::size_t given_ = 0;
   std::size_t most_choices_ = std::numeric_limits<std::size_t>::max();
   std::vector<Branch>* branches_ = nullptr;

@@ -11,7 +11,7 @@ from relu_regions.analysis import (
     lipschitz_constant,
     output_range,
 )
-from relu_regions.bounds_report import check_bounds
+from relu_regions.bounds_report import applicable_bounds, check_bounds
 from relu_regions.counting import count_regions_batch, count_regions_exact
 from relu_regions.domains import Box, Domain, Polytope, Slice
 from relu_regions.errors import Incomplete, TooLarge, UnsupportedModel
@@ -50,6 +50,7 @@ __all__ = [
     "TooLarge",
     "UnsafeOutputs",
     "UnsupportedModel",
+    "applicable_bounds",
     "as_network",
     "bounds",
     "check_bounds",

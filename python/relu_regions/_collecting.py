@@ -10,6 +10,7 @@ from relu_regions import _core
 from relu_regions._limits import region_limit, seconds, thread_count
 from relu_regions._lowering import Problem
 from relu_regions._refusal import refuse_if_hopeless, refuse_if_past
+from relu_regions.jobs.units import WHOLE_DOMAIN
 
 Detail = Literal["keys", "volumes", "shapes"]
 
@@ -34,13 +35,15 @@ def collect(
     network = problem.core_network()
     limit = region_limit(max_regions, regions_that_fit(problem, network.key_bytes, detail))
 
-    def attempt(duration: float) -> tuple[_core.Search, _core._Collection]:
-        search = _core.Search(network, problem.core_domain(), "auto" if detail == "keys" else "vertex", None)
+    search = _core.Search(network, problem.core_domain(), "auto" if detail == "keys" else "vertex", None)
+
+    def attempt(duration: float) -> _core._Collection:
+        search.restart([WHOLE_DOMAIN])
         found = search.collect(detail, int(min(limit + 1, sys.maxsize)), workers, duration)
         refuse_if_past(len(found["keys"]), limit, _ADVICE)
-        return search, found
+        return found
 
-    search, found = attempt(allowed if limit > sys.maxsize else min(allowed, _SECONDS_BEFORE_SIZING))
+    found = attempt(allowed if limit > sys.maxsize else min(allowed, _SECONDS_BEFORE_SIZING))
     if not found["was_stopped"] or found["raised"] is not None:
         return found
     try:
@@ -52,7 +55,7 @@ def collect(
         return found
     # Starting again costs a moment, whereas joining two sorted parts would hold every key twice.
     del found
-    return attempt(left)[1]
+    return attempt(left)
 
 
 def regions_that_fit(problem: Problem, key_bytes: int, detail: Detail) -> int:

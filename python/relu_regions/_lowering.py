@@ -40,11 +40,9 @@ class Problem:
                 "for bounds, pass Box(lower, upper)"
             )
         hint = (domain.shape_hint if domain is not None else None) or shape_hint
-        # A float32 denormal would widen to zero in the mode that torch.set_flush_denormal sets.
-        with _core.DefaultFloatMode():
-            network = as_network(model, input_shape=input_shape, activation=activation, shape_hint=hint)
-            if domain is not None:
-                return Problem(network, domain, domain.chart(network.input_shape))
+        network = as_network(model, input_shape=input_shape, activation=activation, shape_hint=hint)
+        if domain is not None:
+            return Problem(network, domain, domain.chart(network.input_shape))
         upper = np.full(network.input_size, np.inf)
         return Problem(network, None, Chart(-upper, upper))
 

@@ -46,7 +46,9 @@ def refuse_if_hopeless(  # noqa: PLR0917
     if limit == math.inf:
         return
     deadline = time.monotonic() + max(seconds, 0) + GRACE_SECONDS
-    refuse_if_past(max(search.regions, 1 << search.plan()["free_gates"]), limit, advice)
+    if (plan := search.plan(deadline - time.monotonic())) is None:
+        return
+    refuse_if_past(max(search.regions, 1 << plan["free_gates"]), limit, advice)
     rng, log_limit = np.random.default_rng(0), math.log2(limit)
     log_chance, log_product = -_CHANCE_EXPONENT * math.log2(10), 0.0
     for count, population in enumerate(_POPULATIONS, 1):

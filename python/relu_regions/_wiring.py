@@ -7,11 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from relu_regions.stages import Sparse, Stage, Term
+from relu_regions.stages import Gate, Sparse, Stage, Term
 
 
 def sources(stage: Stage) -> tuple[int, ...]:
     return tuple(term.source for term in stage.terms) if isinstance(stage, Sparse) else (stage.source,)
+
+
+def is_chain(stages: Sequence[Stage]) -> bool:
+    """Whether no link skips a stage of gates."""
+    last_gate = 0
+    for value, stage in enumerate(stages, 1):
+        if any(source < last_gate for source in sources(stage)):
+            return False
+        if isinstance(stage, Gate):
+            last_gate = value
+    return True
 
 
 def rewired(stage: Stage, renumbering: Sequence[int]) -> Stage:

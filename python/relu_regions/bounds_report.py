@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from relu_regions import bounds
-from relu_regions._wiring import sources
+from relu_regions._wiring import is_chain
 from relu_regions.counting import count_regions_exact
 from relu_regions.domains import Domain
 from relu_regions.importers import as_network
@@ -96,11 +96,11 @@ def applicable_bounds(network: Network, domain: Domain | None = None) -> tuple[B
 def _candidates(network: Network, dim: int, *, keeps_origin: bool) -> Iterator[tuple[str, Kind, Callable[[], float]]]:
     gates = {value: stage for value, stage in enumerate(network.stages, 1) if isinstance(stage, Gate)}
     widths, ranks = [network.sizes[value] for value in gates], [_most_states(gate) for gate in gates.values()]
-    is_chain = _is_chain(network)
+    is_plain = is_chain(network.stages)
     # Weights that are shared, or candidates that are, may keep a network from the constructions.
     is_free = not any(isinstance(stage, Convolution) or _shares_candidates(stage) for stage in network.stages)
 
-    if is_chain and set(ranks) <= {2} and not any(isinstance(gate, Max) for gate in gates.values()):
+    if is_plain and set(ranks) <= {2} and not any(isinstance(gate, Max) for gate in gates.values()):
         if keeps_origin and len(widths) == 1 and _is_homogeneous(network):
             yield "Zaslavsky, no bias", "upper", partial(bounds.zaslavsky_central, widths[0], dim)
         if len(widths) == 1:
@@ -113,7 +113,7 @@ def _candidates(network: Network, dim: int, *, keeps_origin: bool) -> Iterator[t
             yield "Serra 2018", "attainable", partial(bounds.serra_lower, dim, widths)
             yield "Montufar 2014", "attainable", partial(bounds.montufar_lower, dim, widths)
             yield "Hanin, Rolnick 2019", "approximation", partial(bounds.hanin_rolnick_expected, dim, widths)
-    elif is_chain and len(set(ranks)) == 1 and all(isinstance(gate, Max) for gate in gates.values()):
+    elif is_plain and len(set(ranks)) == 1 and all(isinstance(gate, Max) for gate in gates.values()):
         yield "Montufar, Ren, Zhang", "upper", partial(bounds.maxout_upper, dim, widths, ranks[0])
         yield "Serra 2018, maxout", "upper", partial(bounds.serra_maxout_upper, dim, widths, ranks[0])
         if is_free:
@@ -134,17 +134,6 @@ def _most_states(gate: Gate) -> int:
     if isinstance(gate, Clamp):
         return 1 + int(np.isfinite([gate.lower, gate.upper]).sum(axis=0).max())
     return 2
-
-
-def _is_chain(network: Network) -> bool:
-    """Whether no link skips a stage of gates."""
-    last_gate = 0
-    for value, stage in enumerate(network.stages, 1):
-        if any(source < last_gate for source in sources(stage)):
-            return False
-        if isinstance(stage, Gate):
-            last_gate = value
-    return True
 
 
 def _is_homogeneous(network: Network) -> bool:

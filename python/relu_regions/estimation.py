@@ -84,6 +84,8 @@ def estimate_regions(
     try:
         problem = Problem.of(model, domain, input_shape, activation)
         network, search = problem.network, problem.core_search()
+        if search.plan(deadline - time.monotonic()) is None:
+            raise stopped(None, timeout, 0)
         if needs_no_enumeration(network, search):
             return _exact(1 << search.plan()["free_gates"])
         # This descent sets the effort. It is left out of the mean, which it would bias.

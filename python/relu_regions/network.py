@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike
 from relu_regions import _summary
 from relu_regions._evaluation import evaluate, working_size
 from relu_regions._extras import require
+from relu_regions._float_mode import with_denormals
 from relu_regions._numbers import as_array, as_shape, exact_parts
 from relu_regions._validation import check_dense, check_size, checked_stage, zeros
-from relu_regions._wiring import diagonal, pruned, rewired, sources
+from relu_regions._wiring import diagonal, is_chain, pruned, rewired, sources
 from relu_regions.stages import Dense, Floats, Gate, Hinge, Sparse, Stage
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Network:
     output_shape: tuple[int, ...]
     sizes: tuple[int, ...]
 
+    @with_denormals
     def __init__(
         self, input_shape: int | Sequence[int], stages: Iterable[Stage], output_shape: int | Sequence[int] | None = None
     ) -> None:
@@ -57,6 +59,7 @@ class Network:
         vars(self).update(vars(assembled(input_shape, checked, output_shape, sizes)))
 
     @staticmethod
+    @with_denormals
     def from_layers(layers: Iterable[Sequence[Any]]) -> Network:
         """The network of `(weight, bias)` pairs, with a ReLU after all but the last.
 
@@ -107,14 +110,9 @@ class Network:
     @property
     def hidden_widths(self) -> tuple[int, ...] | None:
         """The widths of a plain ReLU chain, or None if there is another gate or a link that skips a ReLU."""
-        last_gate = 0
-        for value, stage in enumerate(self.stages, 1):
-            if any(source < last_gate for source in sources(stage)):
-                return None
-            if isinstance(stage, Gate):
-                if _summary.kind(stage) != "ReLU":
-                    return None
-                last_gate = value
+        gates = (stage for stage in self.stages if isinstance(stage, Gate))
+        if not is_chain(self.stages) or any(_summary.kind(gate) != "ReLU" for gate in gates):
+            return None
         return tuple(self.sizes[value] for value in self._gate_values())
 
     def __call__(self, x: ArrayLike) -> Floats:
@@ -147,6 +145,7 @@ class Network:
             for name, array in _parameters(stage).items()
         }
 
+    @with_denormals
     def with_parameters(self, parameters: Mapping[str, ArrayLike]) -> Network:
         """A copy in which the named parameters are replaced by others of the same shapes."""
         current = self.parameters()
@@ -163,9 +162,9 @@ class Network:
     def to_layers(self) -> list[tuple[Floats, Floats]]:
         """The `(weight, bias)` pairs that `from_layers` takes, if dense layers and ReLUs alternate."""
         layers = [(stage.weight, stage.bias) for stage in self.stages[::2] if isinstance(stage, Dense)]
-        is_chain = all(sources(stage) == (index,) for index, stage in enumerate(self.stages))
+        is_in_line = all(sources(stage) == (index,) for index, stage in enumerate(self.stages))
         if (
-            not is_chain
+            not is_in_line
             or self.hidden_widths is None
             or not self.depth + 1 == len(layers) == len(self.stages) - self.depth
         ):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from relu_regions._float_mode import with_denormals
 from relu_regions._numbers import as_array, exact_floats
 from relu_regions.stages import Floats
 
 
+@with_denormals
 def as_floats(value: object, name: str, *, infinite: bool = False) -> Floats:
     """An exact copy of a number, array or torch tensor, or of a list of them, such as three images."""
     if isinstance(value, list | tuple) and value and hasattr(value[0], "shape"):

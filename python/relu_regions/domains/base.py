@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
+from relu_regions._float_mode import with_denormals
 from relu_regions._integers import integer
 from relu_regions.domains.arguments import as_floats
 from relu_regions.domains.bodies import Body
@@ -67,6 +68,7 @@ class Domain(ABC):
         """Like `sample`, as `(count, dim)` chart coordinates. Rounding may put a point just outside a wall."""
         return self._fitted(input_shape)._body().sample(count, rng)
 
+    @with_denormals
     def to_chart(self, points: ArrayLike, input_shape: Shape) -> Floats:
         """The `(count, dim)` chart coordinates of a batch of inputs, or of one. A slice projects them onto itself."""
         return self._fitted(input_shape)._to_chart(as_rows(as_floats(points, "points"), input_shape, "points"))

@@ -7,6 +7,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from relu_regions._float_mode import with_denormals
 from relu_regions.domains.arguments import as_floats
 from relu_regions.domains.base import Domain, read_only
 from relu_regions.domains.bodies import Body, BoxBody
@@ -29,6 +30,7 @@ class Box(Domain):
 
     __slots__ = ("_free", "_lower", "_own_chart", "_upper")
 
+    @with_denormals
     def __init__(self, lower: ArrayLike, upper: ArrayLike, *, shape: int | Shape | None = None) -> None:
         low, high = as_floats(lower, "lower", infinite=True), as_floats(upper, "upper", infinite=True)
         if shape is not None or low.shape != high.shape:
@@ -44,6 +46,7 @@ class Box(Domain):
             self._own_chart = Chart(low[self._free], high[self._free], (lift,))
 
     @classmethod
+    @with_denormals
     def around(cls, x: ArrayLike, radius: ArrayLike, clip: Box | tuple[ArrayLike, ArrayLike] | None = None) -> Box:
         """The inputs within `radius` of `x` in every entry, and inside `clip`, a box or a `(lower, upper)` pair.
 

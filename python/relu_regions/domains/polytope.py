@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from relu_regions._float_mode import with_denormals
 from relu_regions.domains.arguments import as_floats
 from relu_regions.domains.base import Domain, read_only
 from relu_regions.domains.bodies import Body, BoxBody
@@ -29,6 +30,7 @@ class Polytope(Domain):
 
     __slots__ = ("_bounds", "_box", "_is_wall", "_normals", "_own_chart", "_within")
 
+    @with_denormals
     def __init__(self, A: ArrayLike, b: ArrayLike, *, within: Box | tuple[ArrayLike, ArrayLike] | None = None) -> None:  # noqa: N803
         normals, bounds = as_floats(A, "A"), as_floats(b, "b")
         if normals.ndim < 2 or 0 in normals.shape[1:]:

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from relu_regions._float_mode import with_denormals
 from relu_regions._integers import integer
 from relu_regions.domains.arguments import as_floats
 from relu_regions.domains.base import Domain, Seed, read_only
@@ -36,6 +37,7 @@ class Slice(Domain):
     # `origin` and `directions` give the user's coordinates. `_offset + y @ _basis` is the chart's lift in floats.
     __slots__ = ("_basis", "_directions", "_offset", "_origin", "_own_body", "_own_chart")
 
+    @with_denormals
     def __init__(self, origin: ArrayLike, directions: ArrayLike, within: Box | Polytope | None = None) -> None:
         start = _as_input(origin)
         rows = as_rows(as_floats(directions, "directions"), start.shape, "directions")
@@ -61,6 +63,7 @@ class Slice(Domain):
         self._basis = (inner._from_chart(np.eye(inner.dim)) - fixed) @ rows
 
     @classmethod
+    @with_denormals
     def through(cls, points: ArrayLike, extent: float | Literal["hull"] | None = None) -> Slice:
         """The line, plane or flat that passes exactly through `points`, one per row.
 
@@ -104,6 +107,7 @@ class Slice(Domain):
         return self
 
     @classmethod
+    @with_denormals
     def random(cls, origin: ArrayLike, dim: int, radius: float | None = None, seed: Seed = None) -> Slice:
         """A flat through `origin` with `dim` uniformly random orthonormal directions.
 
@@ -116,6 +120,7 @@ class Slice(Domain):
         directions = _orthonormal(np.random.default_rng(seed).standard_normal((dim, start.size)))
         return cls(start, directions, Box(-reach, reach))
 
+    @with_denormals
     def clip(self, box: Box | tuple[ArrayLike, ArrayLike]) -> Slice:
         """The part of the slice inside a box of input space, or a `(lower, upper)` pair."""
         lower, upper = as_box(box, "box").sides(self.shape_hint)

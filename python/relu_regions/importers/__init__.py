@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 
+from relu_regions._float_mode import with_denormals
 from relu_regions._numbers import as_shape
 from relu_regions.network import Network, assembled
 
@@ -39,6 +40,7 @@ def as_network(
     return assembled(shape, network.stages, network.output_shape, network.sizes)
 
 
+@with_denormals
 def _read(
     model: object, shape: tuple[int, ...] | None, activation: str | None, hint: tuple[int, ...] | None
 ) -> Network:

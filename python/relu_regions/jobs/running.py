@@ -52,6 +52,8 @@ class Options:
 def count(problem: Problem, search: _core.Search, options: Options) -> int:
     """Finish a count that `search` may have begun."""
     run = Run(problem, search, options, "a count")
+    if search.plan(max(options.deadline - time.monotonic(), 0) + GRACE_SECONDS) is None:
+        raise stopped(None, options.timeout, run.ledger.regions)
     is_exempt = options.limit == math.inf or needs_no_enumeration(problem.network, search)
     return run.finish(math.inf if is_exempt else options.limit)
 

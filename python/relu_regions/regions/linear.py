@@ -140,6 +140,11 @@ class LinearPartition(Sequence[LinearRegion], Adjacent):
         label, (members, starts) = range(len(self))[operator.index(index)], self._members
         return LinearRegion(self.cells[members[starts[label] : starts[label + 1]]])
 
+    def _repr_png_(self) -> bytes | None:
+        from relu_regions.plot import as_png
+
+        return as_png(self)
+
     def __repr__(self) -> str:
         return (
             f"<LinearPartition of {len(self):,} linear regions, from {len(self.cells):,} activation regions "

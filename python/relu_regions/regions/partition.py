@@ -130,6 +130,11 @@ class Partition(RegionList, Adjacent):
         setting, keys, _ = files.read(path, threads)
         return Partition(setting, keys)
 
+    def _repr_png_(self) -> bytes | None:
+        from relu_regions.plot import as_png
+
+        return as_png(self)
+
     def _find_keys(self, keys: Keys) -> Positions:
         indices = np.minimum(np.searchsorted(as_records(self._keys), as_records(keys)), len(self) - 1)
         return np.where((self._keys[indices] == keys).all(axis=1), indices, OUTSIDE)
