@@ -69,7 +69,7 @@ struct PlaneSet {
     return {column(dimension)[plane], column(dimension + 1)[plane], entries[plane].quantum};
   }
 
-  // Keeps a whole number of packs, and returns a set of the rest.
+  // Returns a set of the planes after those kept. It serves only the filter, whose packs may overrun into the slopes.
   const PlaneSet* split_off(int kept, Arena& arena) {
     const PlaneSet rest{columns + kept, entries + kept, stride, size - kept};
     size = kept;

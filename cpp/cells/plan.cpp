@@ -74,19 +74,37 @@ void drop_unseen_directions(Plan& plan, const Domain& domain) {
   plan.walls = all_walls(domain, coordinates, true);
 }
 
+bool has_bias_after(const Network& network, int stage) {
+  for (int index = stage + 1; index < network.stage_count(); index++) {
+    if (network.stage(index).biased && network.stage(index).layer < network.layers()) return true;
+  }
+  return false;
+}
+
+// Without biases, regions are cones, and a box that holds the origin has the same patterns and contacts as its own
+// cone there. The origin, on which every plane ties, is then no longer a vertex.
+std::optional<Domain> cone_at_origin(const Domain& domain, const Network& network) {
+  if (domain.walls || !domain.rows.empty() || has_bias_after(network, 0)) return std::nullopt;
+  Domain cone = domain;
+  for (int k = 0; k < domain.size(); k++) {
+    if (domain.lower[k] > 0 || domain.upper[k] < 0) return std::nullopt;
+    if (domain.lower[k] != 0) cone.lower[k] = -kInfinity;
+    if (domain.upper[k] != 0) cone.upper[k] = kInfinity;
+  }
+  return cone.finite_bounds() <= kMostSimplexBounds && cone.size() < kMostSimplexCoordinates ? std::optional(cone)
+                                                                                             : std::nullopt;
+}
+
 // Where every plane and wall passes through the origin, the regions are cones and need no constant coordinate.
 // A line keeps it: as a cone, its two halves would have no facet between them.
 void drop_unused_constant(Plan& plan, const Domain& domain) {
   Coordinates& coordinates = plan.coordinates;
-  const Network& network = *plan.network;
-  bool is_used =
-      coordinates.dimension <= 2 ||
+  if (coordinates.dimension <= 2 || has_bias_after(*plan.network, coordinates.stage) ||
       std::ranges::any_of(coordinates.offset, [](double offset) { return offset != 0; }) ||
-      std::any_of(plan.walls.begin() + 1, plan.walls.end(), [](const Form& wall) { return !wall.constant.is_zero(); });
-  for (int index = coordinates.stage + 1; index < network.stage_count(); index++) {
-    is_used = is_used || (network.stage(index).biased && network.stage(index).layer < network.layers());
+      std::any_of(plan.walls.begin() + 1, plan.walls.end(),
+                  [](const Form& wall) { return !wall.constant.is_zero(); })) {
+    return;
   }
-  if (is_used) return;
   coordinates.has_constant = false;
   coordinates.dimension--;
   for (int& index : coordinates.index) index = std::max(index - 1, 0);
@@ -167,8 +185,12 @@ void check_size(const Plan& plan) {
 
 }  // namespace
 
-Plan make_plan(std::shared_ptr<const Network> network, const Domain& domain, CellType requested) {
-  check_domain(domain, *network);
+Plan make_plan(std::shared_ptr<const Network> network, const Domain& given, CellType requested) {
+  check_domain(given, *network);
+  // Only the automatic choice may widen the domain: those who want shapes ask for vertex cells.
+  const std::optional<Domain> cone =
+      requested == CellType::automatic && funnel(*network) ? cone_at_origin(given, *network) : std::nullopt;
+  const Domain& domain = cone ? *cone : given;
   Plan plan;
   const bool must_try_reduction = requested == CellType::reduced;
   if (must_try_reduction) requested = CellType::automatic;

@@ -27,6 +27,9 @@ class Sections {
     const LaneRange lanes = LaneRange::of(live);
     Values* table = nullptr;
     if (!cell.has_ties && !cell.is_crowded) {
+      if (std::popcount(live) > 2 * kLanes) {
+        for (const Vertex& vertex : cell.all_vertices()) points_.refresh_past(vertex.point, kFreshError);
+      }
       table = arena_.allocate<Values>(static_cast<std::size_t>(cell.vertex_count) * lanes.packs());
       with_constant<kLanes>(coordinates_,
                             [&](auto k) { VertexKernels<k()>::tabulate(cell, batch, lanes, points_, table); });
@@ -46,6 +49,8 @@ class Sections {
   }
 
  private:
+  // A cell with many planes has so many signs to come that it pays to start from tight vertices.
+  static constexpr double kFreshError = 0x1p-32;
   static constexpr std::uint64_t kInDoubt = ~std::uint64_t{0};
 
   // For each vertex, `packs` packs of the batch's planes, starting with plane `first`.
@@ -134,11 +139,38 @@ class Sections {
     if (certain != earlier) return kInDoubt;
     const Mask cutting = earlier & section.above & section.below;
     if (at_most_one(cutting)) return cutting == 0 ? 1 : 2;
+    if (section.dimension == 1) return parts_of_segment(result, cutting);
     if (section.vertex_count > kMostPairedVertices) return kInDoubt;
     connect(section, arena_, points_);
     return add_sections(section, cutting, [&](std::span<const Edge> edges, int next, Mask before) {
       return by_values<kOnePack>(section, result, edges, next, before);
     });
+  }
+
+  // Each plane crosses the segment somewhere in an interval. If no two intervals meet, each adds a part.
+  RR_INLINE static std::uint64_t parts_of_segment(const Table& ends, Mask cutting) {
+    alignas(kAlignment) double low[kMaskBits];
+    alignas(kAlignment) double high[kMaskBits];
+    for (int p = 0; p < ends.packs; p++) {
+      const Values& u = ends.values[p];
+      const Values& v = ends.values[ends.packs + p];
+      const Pack least_u = abs(u.value) - u.error;
+      const Pack most_u = abs(u.value) + u.error;
+      store(row_of(low, p, kLanes), (least_u / (least_u + (abs(v.value) + v.error))) - broadcast(sum_error(4)));
+      store(row_of(high, p, kLanes), (most_u / (most_u + (abs(v.value) - v.error))) + broadcast(sum_error(4)));
+    }
+    cutting >>= ends.first;
+    Mask overlaps = 0;
+    for (Mask rest = cutting; rest != 0;) {
+      const int plane = take_lowest(rest);
+      Mask apart = 0;
+      for (int p = 0; p < ends.packs; p++) {
+        const unsigned after = greater(load(row_of(low, p, kLanes)), broadcast(high[plane]));
+        apart |= Mask{after | greater(broadcast(low[plane]), load(row_of(high, p, kLanes)))} << (p * kLanes);
+      }
+      overlaps |= rest & ~apart;
+    }
+    return overlaps == 0 ? 1 + std::popcount(cutting) : kInDoubt;
   }
 
   [[gnu::noinline]] std::uint64_t by_points(const VertexGraph& cell, const PlaneSet& batch,

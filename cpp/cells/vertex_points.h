@@ -142,8 +142,13 @@ class VertexPoints {
     return restriction_.exact(plane).at(vertex).sign();
   }
 
+  RR_INLINE void refresh_past(PointId id, double error) {
+    if (points_[id].error > error && !points_[id].is_refreshed) refresh(id);
+  }
+
+  // Goes as far as integers, if that is what it takes.
   [[gnu::noinline]] void refine(PointId id, double wanted_error) {
-    if (points_[id].error > wanted_error && !points_[id].is_refreshed) refresh(id);
+    refresh_past(id, wanted_error);
     if (points_[id].error > wanted_error && restriction_.tighten()) refresh(id);
     if (points_[id].error > wanted_error) exact(id);
   }
@@ -299,7 +304,7 @@ class VertexPoints {
 
   // Bounds the error by the residual on the point's own facets, after one Newton step. With A the facets and a row
   // that holds the largest coordinate still, and R near its inverse: error <= |R| residual / (1 - |I - R A|).
-  bool refresh(PointId id) {
+  [[gnu::noinline]] bool refresh(PointId id) {
     counters_.add(Event::refreshed_vertices);
     Point& point = points_[id];
     point.is_refreshed = true;

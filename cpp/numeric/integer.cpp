@@ -15,7 +15,36 @@ namespace mp = boost::multiprecision;
 using Wide = mp::number<mp::cpp_int_backend<512, 0, mp::signed_magnitude, mp::unchecked, std::allocator<mp::limb_type>>,
                         mp::et_off>;
 
+constexpr int kLimbBits = std::numeric_limits<mp::limb_type>::digits;
+
 std::uint64_t magnitude(std::int64_t value) { return static_cast<std::uint64_t>(value < 0 ? -value : value); }
+
+// Jebelean's exact division, from the lowest limb up. It needs no trial quotients, so it is several times as fast as
+// long division, on which fraction-free elimination would spend half its time. The divisor must be odd.
+void divide_by_odd(Wide& dividend, const Wide& divisor) {
+  using Limb = mp::limb_type;
+  Limb* const limbs = dividend.backend().limbs();
+  const Limb* const by = divisor.backend().limbs();
+  const std::size_t length = dividend.backend().size() - divisor.backend().size() + 1;
+  // Newton's iteration doubles the correct bits of the inverse, from three.
+  Limb inverse = by[0];
+  for (int step = 0; step < 5; step++) inverse *= 2 - (by[0] * inverse);
+  for (std::size_t k = 0; k < length; k++) {
+    const Limb digit = limbs[k] * inverse;
+    Limb borrow = 0;
+    for (std::size_t j = 0; k + j < length && (j < divisor.backend().size() || borrow != 0); j++) {
+      const auto product =
+          (static_cast<mp::double_limb_type>(digit) * (j < divisor.backend().size() ? by[j] : 0)) + borrow;
+      const auto low = static_cast<Limb>(product);
+      borrow = static_cast<Limb>(product >> kLimbBits) + (limbs[k + j] < low ? 1 : 0);
+      limbs[k + j] -= low;
+    }
+    limbs[k] = digit;
+  }
+  dividend.backend().resize(length, length);
+  dividend.backend().normalize();
+  if (divisor.sign() < 0) dividend.backend().negate();
+}
 
 }  // namespace
 
@@ -65,8 +94,12 @@ void Integer::add_big_product(const Integer& a, const Integer& b) {
 
 void Integer::divide_big(const Integer& divisor) {
   if (is_zero()) return;
-  Big scratch;
-  widen().value /= divisor.view(scratch).value;
+  Big odd;
+  const std::int64_t zeros = divisor.trailing_zeros();
+  const Wide& by = divisor.view(odd).value;
+  Wide& value = widen().value;
+  if (zeros != 0) odd.value = by >> zeros, value >>= zeros;
+  divide_by_odd(value, zeros != 0 ? odd.value : by);
   narrow();
 }
 
@@ -86,11 +119,17 @@ void Integer::shift(std::int64_t bits) {
 }
 
 std::int64_t Integer::bit_length() const {
-  return static_cast<std::int64_t>(big_ ? msb(abs(big_->value)) + 1 : std::bit_width(magnitude(small_)));
+  if (!big_) return static_cast<std::int64_t>(std::bit_width(magnitude(small_)));
+  const auto size = static_cast<std::int64_t>(big_->value.backend().size());
+  return (size * kLimbBits) - std::countl_zero(big_->value.backend().limbs()[size - 1]);
 }
 
 std::int64_t Integer::trailing_zeros() const {
-  return big_ ? static_cast<std::int64_t>(lsb(abs(big_->value))) : std::countr_zero(magnitude(small_));
+  if (!big_) return std::countr_zero(magnitude(small_));
+  const mp::limb_type* const limbs = big_->value.backend().limbs();
+  const auto* const lowest =
+      std::find_if(limbs, limbs + big_->value.backend().size(), [](mp::limb_type limb) { return limb != 0; });
+  return ((lowest - limbs) * kLimbBits) + std::countr_zero(*lowest);
 }
 
 double Integer::to_double(std::int64_t exponent) const {

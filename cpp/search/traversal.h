@@ -76,8 +76,10 @@ class Traversal final : public Explorer {
     typename Cells::Mark mark;
   };
 
-  // When many planes cut, a few are taken at a time, so that the filter drops the rest as the cells shrink.
-  static constexpr int kPartialBatch = 2 * kLanes;
+  // When many planes cut, a few are taken at a time, so that the filter drops the rest as the cells shrink. Just enough
+  // are taken to leave cells with nearly a full batch, which is what a last layer is counted fastest in.
+  static int partial_batch(int planes) { return std::min(planes / 40, 3 * kLanes); }
+
   static constexpr unsigned kStepsBetweenChecks = 128;
 
   // Follows one path to its end, leaving the other branches pending. Returns the regions that it finds there.
@@ -282,7 +284,7 @@ class Traversal final : public Explorer {
         if (!planes.add(restriction_, {node.layer, gate})) pattern_.set_on(node.layer, gate, is_on_at_zero(node.layer));
       }
     }
-    if (planes.size > kMaskBits) node.later = planes.split_off(kPartialBatch, workspace_.arena);
+    if (planes.size > kMaskBits) node.later = planes.split_off(partial_batch(planes.size), workspace_.arena);
     node.batch = &planes;
     node.live = first_bits(planes.size);
     cells_.begin(node.cell, *node.batch);
