@@ -23,7 +23,7 @@ import numpy as np
 import relu_regions as rr
 from relu_regions._extras import require
 from relu_regions.importers import npz
-from relu_regions.studies.table import _inert
+from relu_regions.studies.table import inert_in_spreadsheet
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -213,7 +213,7 @@ def write_table(rows: Sequence[Row], folder: Path, name: str) -> None:
     with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, columns)
         writer.writeheader()
-        writer.writerows({column: _inert(value) for column, value in row.items()} for row in rows)
+        writer.writerows({column: inert_in_spreadsheet(value) for column, value in row.items()} for row in rows)
 
 
 def rounded(value: object) -> str:

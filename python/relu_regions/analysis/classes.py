@@ -1,4 +1,4 @@
-"""Where a classifier gives each class. The class is one more gate: a maximum over the outputs."""
+"""Where a classifier gives each class."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from relu_regions import _core
 from relu_regions._lowering import InputShape, Problem
+from relu_regions.analysis.class_gate import classes_of, with_class_gate
 from relu_regions.analysis.pieces import Fractions
 from relu_regions.analysis.rounding import all_nearest
 from relu_regions.analysis.run import Run, running
@@ -22,12 +23,12 @@ from relu_regions.domains import Domain
 from relu_regions.network import Network
 from relu_regions.regions import Partition, RegionList, enumerate_regions
 from relu_regions.regions.cell import Cell
-from relu_regions.regions.patterns import Keys, Layout, Positions
+from relu_regions.regions.patterns import Positions
 from relu_regions.regions.polyhedron import Polyhedron
 from relu_regions.regions.rationals import quotients
 from relu_regions.regions.setting import Setting
 from relu_regions.regions.shapes import gathered
-from relu_regions.stages import Dense, Floats, Max, Step
+from relu_regions.stages import Dense, Floats, Step
 
 # Below this, the volumes of small regions may have underflowed.
 _LEAST_FLOAT_VOLUME = 2.0**-900
@@ -45,7 +46,7 @@ class DecisionBoundary:
     def __init__(self, partition: Partition, threads: int | None) -> None:
         self.partition = partition
         self._setting = Setting(partition.problem, threads)
-        self.labels = _classes(self._setting.layout, partition.keys)
+        self.labels = classes_of(self._setting.layout, partition.keys)
         contacts = partition.problem.core_search().contacts(partition.keys, self._setting.threads)
         contacts = contacts[self.labels[contacts[:, 0]] != self.labels[contacts[:, 1]]]
         pairs = np.take_along_axis(contacts[:, :2], self.labels[contacts[:, :2]].argsort(axis=1), axis=1)
@@ -107,7 +108,7 @@ def decision_boundary(
     activation: str | None = None,
 ) -> DecisionBoundary:
     """Where the class changes on `domain`, with classes as in `ClassChanges`. The options are `enumerate_regions`'s."""
-    classifier = _with_class_gate(Problem.of(model, domain, input_shape, activation).network)
+    classifier = with_class_gate(Problem.of(model, domain, input_shape, activation).network)
     partition = enumerate_regions(classifier, domain, threads=threads, timeout=timeout, max_regions=max_regions)
     return DecisionBoundary(partition, threads)
 
@@ -130,7 +131,7 @@ def class_shares(
     with running(threads, timeout) as run:
         problem = Problem.of(model, domain, input_shape, activation)
         count = len(class_scores(problem.network.output_size))
-        setting = Setting(replace(problem, network=_with_class_gate(problem.network)), threads)
+        setting = Setting(replace(problem, network=with_class_gate(problem.network)), threads)
         if not exact and (shares := _float_shares(setting, count, run)) is not None:
             return shares
         shares = _exact_shares(setting, count, run)
@@ -142,7 +143,7 @@ def _float_shares(setting: Setting, count: int, run: Run) -> Floats | None:
     volumes = np.zeros(count)
     with suppress(_core.CellNotApplicable), np.errstate(all="ignore"):
         for batch in run.stream(setting.problem.core_search("vertex"), "volumes"):
-            volumes += np.bincount(_classes(setting.layout, batch["keys"]), batch["volumes"][batch["order"]], count)
+            volumes += np.bincount(classes_of(setting.layout, batch["keys"]), batch["volumes"][batch["order"]], count)
         if _LEAST_FLOAT_VOLUME < volumes.sum() < np.inf:
             return np.asarray(volumes / volumes.sum())
     return None
@@ -154,7 +155,7 @@ def _exact_shares(setting: Setting, count: int, run: Run) -> Fractions:
         raise ValueError("shares need a bounded domain; pass a Box with finite sides, say")
     for batch in run.stream(setting.problem.core_search(), "keys"):
         for label, region in zip(
-            _classes(setting.layout, batch["keys"]), RegionList(setting, batch["keys"]), strict=True
+            classes_of(setting.layout, batch["keys"]), RegionList(setting, batch["keys"]), strict=True
         ):
             run.poll()
             volumes[label] += region.local.exact.volume
@@ -165,16 +166,3 @@ def _domain_alone(problem: Problem) -> Polyhedron:
     size = problem.network.input_size
     constant = Network(problem.network.input_shape, [Dense(0, np.zeros((1, size)), np.zeros(1))])
     return Cell(Setting(replace(problem, network=constant)), np.zeros(1, np.uint8)).polyhedron
-
-
-def _with_class_gate(network: Network) -> Network:
-    scores = class_scores(network.output_size)
-    everyone = np.arange(len(scores), dtype=np.int32)[None]
-    return network.then(Network(network.output_size, [Dense(0, scores, np.zeros(len(scores))), Max(1, everyone)]))
-
-
-def _classes(layout: Layout, keys: Keys) -> Positions:
-    """The state of the last gate."""
-    start, end = [0, *layout.layer_end_bits.tolist()][-2:]
-    bits = np.unpackbits(keys[:, start // 8 :], axis=1)[:, start % 8 :][:, : end - start]
-    return np.asarray(bits @ (1 << np.arange(end - start)[::-1]), np.int64)

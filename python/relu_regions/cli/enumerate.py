@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _records(partition: Partition | LinearPartition, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
     network = partition.network
-    regions = partition._first_cells if isinstance(partition, LinearPartition) else partition
+    regions = partition.first_cells if isinstance(partition, LinearPartition) else partition
     volumes = partition.volumes if "volume" in columns else None
     step = 1 + _NUMBERS_AT_ONCE // (network.gate_count + network.output_size * (1 + network.input_size))
     for start in range(0, len(regions), step):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from relu_regions.analysis.classes import _classes, _with_class_gate
+from relu_regions.analysis.class_gate import classes_of, with_class_gate
 from relu_regions.plot.scene import Scene
 from relu_regions.regions.patterns import Positions
 from relu_regions.regions.shapes import WALL, gathered
@@ -36,8 +36,8 @@ def borders_between(scene: Scene, groups: Positions) -> tuple[Floats, Positions]
 
 def by_class(scene: Scene) -> tuple[Scene, Positions]:
     """The cells, split further by the class, and each one's class."""
-    split = scene.of_network(_with_class_gate(scene.network))
-    return split, _classes(split.setting.layout, split.cells.keys)
+    split = scene.of_network(with_class_gate(scene.network))
+    return split, classes_of(split.setting.layout, split.cells.keys)
 
 
 def _edges(scene: Scene, facets: Positions | slice) -> Floats:

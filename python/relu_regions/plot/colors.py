@@ -20,7 +20,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 def pattern_colors(regions: RegionList | LinearPartition) -> Floats:
     """A pale RGB colour for each region, from a hash of its pattern that is the same on every machine."""
     if isinstance(regions, LinearPartition):
-        return pattern_colors(regions._first_cells)
+        return pattern_colors(regions.first_cells)
     words = np.pad(regions.keys, ((0, 0), (0, -regions.keys.shape[1] % 8))).view("<u8")
     salts = _mixed(np.arange(1, 1 + words.shape[1], dtype=np.uint64))
     hashes = np.bitwise_xor.reduce(_mixed(words + salts), axis=1)

@@ -92,10 +92,16 @@ class LinearPartition(Sequence[LinearRegion], Adjacent):
         """The dimension of the domain."""
         return self.cells.dim
 
+    @cached_property
+    def first_cells(self) -> RegionList:
+        """Each linear region's cell with the least pattern."""
+        members, starts = self._members
+        return self.cells[members[starts[:-1]]]
+
     @property
     def patterns(self) -> Patterns:
         """Each linear region's least pattern."""
-        return self._first_cells.patterns
+        return self.first_cells.patterns
 
     @property
     def volumes(self) -> Floats:
@@ -109,7 +115,7 @@ class LinearPartition(Sequence[LinearRegion], Adjacent):
 
     def maps(self, *, local: bool = False) -> AffineMap:
         """The map to the output on each linear region, as in `Partition.maps`."""
-        return self._first_cells.maps(local=local)
+        return self.first_cells.maps(local=local)
 
     def locate(self, points: ArrayLike, *, local: bool = False) -> Positions:
         """The index of each input's linear region, as in `Partition.locate`."""
@@ -154,8 +160,3 @@ class LinearPartition(Sequence[LinearRegion], Adjacent):
     @cached_property
     def _members(self) -> tuple[Positions, Positions]:
         return np.argsort(self.labels, kind="stable"), starts_of(np.bincount(self.labels))
-
-    @cached_property
-    def _first_cells(self) -> RegionList:
-        members, starts = self._members
-        return self.cells[members[starts[:-1]]]

@@ -64,7 +64,7 @@ class Table(Generic[Row]):
         with Path(path).open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
             writer.writerow(self.columns)
-            writer.writerows(map(_inert, row) for row in self.rows)
+            writer.writerows(map(inert_in_spreadsheet, row) for row in self.rows)
 
     def _values(self, name: str) -> list[Any]:
         if name not in self.columns:
@@ -72,6 +72,6 @@ class Table(Generic[Row]):
         return [getattr(row, name) for row in self.rows]
 
 
-def _inert(value: object) -> object:
+def inert_in_spreadsheet(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, quoted or not, unless an apostrophe leads it."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
