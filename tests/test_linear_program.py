@@ -40,6 +40,27 @@ def best_vertex(objective, rows, lower, upper, reach):
     )
 
 
+@pytest.mark.parametrize("guess", ["floats", "random"])
+@pytest.mark.parametrize("largest", [1, 10**6])
+def test_a_guessed_basis_never_changes_the_answer(seed, guess, largest, monkeypatch):
+    rng, values = generator(seed, "guess", guess), set()
+    if guess == "random":
+        monkeypatch.setattr(linear_program, "likely_basis", lambda *_: (rng.permutation(12)[:2].tolist(), [0, 3]))
+    for _ in range(40):
+        lower, upper = SIDES[rng.integers(0, 2, 12)].T
+        objective, *rows = (rng.integers(-largest, largest + 1, (9, 13)) * [3, *[1] * 12]).tolist()
+        found = []
+        for least in 1, 100:
+            monkeypatch.setattr(linear_program, "_VARIABLES_WORTH_A_GUESS", least)
+            optimum = maximise(objective, rows, lower, upper, go_on)
+            found.append(optimum and optimum.value)
+            assert optimum is None or min(np.array(rows, object) @ [1, *optimum.point]) >= 0
+        assert found[0] == found[1]
+        values.add(found[0])
+    assert None in values
+    assert len(values) > 5
+
+
 @pytest.mark.parametrize("stalls", [0, 20])
 def test_matches_the_best_vertex(seed, stalls, monkeypatch):
     monkeypatch.setattr(linear_program, "_STALLS_BEFORE_BLAND", stalls)

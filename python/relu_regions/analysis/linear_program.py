@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from relu_regions.analysis.float_simplex import likely_basis
 from relu_regions.stages import Floats
 
 Integers = NDArray[Any]  # Python ints, in an array of objects.
@@ -23,6 +24,8 @@ Row = Sequence[int]
 
 # After this many pivots without gain, Bland's rule takes over, which cannot cycle.
 _STALLS_BEFORE_BLAND = 20
+# With fewer variables, a pivot in integers costs no more than one in floats.
+_VARIABLES_WORTH_A_GUESS = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,9 @@ def maximise(
 ) -> Optimum | None:
     """The optimum, or None if no point is feasible. `poll` is called at each pivot, and may raise."""
     simplex = _DualSimplex(objective, rows, lower, upper)
+    is_wide = len(lower) >= max(_VARIABLES_WORTH_A_GUESS, len(rows)) and np.isfinite([lower, upper]).all()
+    if rows and is_wide and not simplex.start_from_guess(lower, upper, poll):
+        simplex = _DualSimplex(objective, rows, lower, upper)
     while (violation := simplex.violation()) is not None:
         poll()
         if not simplex.enforce(*violation):
@@ -87,6 +93,27 @@ class _DualSimplex:
         self.stalls = 0
         self.point = self._point()
 
+    def start_from_guess(self, lower: Floats, upper: Floats, poll: Callable[[], None]) -> bool:
+        """Move to the basis that floats find best. False, and of no more use, if that breaks the invariant."""
+        objective = np.append(0, self.objective[1:])
+        # The two objectives in one, as nearly as floats allow.
+        slopes = _rough(objective[None], np.array([np.abs(objective).max() or 1], object))[0]
+        slopes += self.tie_breaker.astype(float) * 2.0**-50
+        with np.errstate(all="ignore"):
+            constants = np.ldexp(self.rough_rows[:, 0], 1 - self.scale.bit_length())
+            basic, tight = likely_basis(slopes[1:], self.rough_rows[:, 1:], constants, lower, upper)
+        for index in tight:
+            poll()
+            gains = self._reduced(self.rows[index])
+            if (entering := next((1 + variable for variable in basic if gains[1 + variable]), None)) is None:
+                return False
+            self._exchange(entering, self.size + index, self.rows[index], gains)
+        costs = self._reduced(self.objective)
+        is_better_higher = np.where(costs == 0, self._reduced(self.tie_breaker), costs) > 0
+        self.at_upper = is_better_higher[: self.size]
+        self.point = self._point()
+        return not is_better_higher[self.size :].any()
+
     def violation(self) -> tuple[int, Integers] | None:
         """A variable that is out of bounds, and the row that says so."""
         for variable in sorted(self.basic):
@@ -114,7 +141,24 @@ class _DualSimplex:
         if entering is None:
             return False
         self.stalls = 0 if costs[entering] or self._reduced(self.tie_breaker)[entering] else self.stalls + 1
+        self._exchange(entering, leaving, row, gains)
+        self.point = self._point()
+        return True
 
+    def optimum(self) -> Optimum:
+        """The result, with the least whole M that keeps the point feasible."""
+        multiples, rests = self.point.T
+        if multiples.any():
+            slacks = [self.rows @ self.point]
+            for sign, sides in zip((1, -1), self.sides.swapaxes(0, 1), strict=True):
+                slacks.append(sign * (self.point - sides * self.determinant)[sides[:, 0] == 0])
+            least = max((-(rest // multiple) for multiple, rest in np.vstack(slacks) if multiple), default=0)
+            rests = rests + least * multiples
+        denominator = self.determinant * self.scale
+        value = None if self.objective @ multiples else Fraction(self.objective @ rests, denominator)
+        return Optimum(value, [Fraction(entry, denominator) for entry in rests[1:]])
+
+    def _exchange(self, entering: int, leaving: int, row: Integers, gains: Integers) -> None:
         table = np.vstack([self.inverse, gains[self.size :]])
         if entering < self.size:
             effects = -(self.inverse @ self.rows[self.tight, entering])
@@ -131,21 +175,6 @@ class _DualSimplex:
             self.basic.remove(leaving)
             del self.tight[column]
             self.at_upper[leaving] = row[leaving] < 0
-        self.point = self._point()
-        return True
-
-    def optimum(self) -> Optimum:
-        """The result, with the least whole M that keeps the point feasible."""
-        multiples, rests = self.point.T
-        if multiples.any():
-            slacks = [self.rows @ self.point]
-            for sign, sides in zip((1, -1), self.sides.swapaxes(0, 1), strict=True):
-                slacks.append(sign * (self.point - sides * self.determinant)[sides[:, 0] == 0])
-            least = max((-(rest // multiple) for multiple, rest in np.vstack(slacks) if multiple), default=0)
-            rests = rests + least * multiples
-        denominator = self.determinant * self.scale
-        value = None if self.objective @ multiples else Fraction(self.objective @ rests, denominator)
-        return Optimum(value, [Fraction(entry, denominator) for entry in rests[1:]])
 
     def _as_pair(self, side: float) -> tuple[int, int]:
         if math.isinf(side):
