@@ -56,9 +56,6 @@ def test_equal_sides_fix_an_input():
     chart = box.chart((3,))
     assert (box.dim, box.volume) == (2, INF)
     assert exactly(chart.lift, [1, -5]) == [1, Fraction(0.1), -5]
-    assert box.to_chart([[1, 0.1, -5]], (3,)).tolist() == [[1, -5]]
-    with pytest.raises(ValueError, match=r"points\[1\] has 0.2 at input 1, which the domain fixes at 0.1"):
-        box.to_chart([[1, 0.1, -5], [1, 0.2, -5]], (3,))
 
 
 def test_box_of_one_point():
@@ -195,7 +192,6 @@ def test_slice_within_a_box_that_fixes_a_coordinate():
     line = Slice([0, 0, 0], [[3, 4, 0], [0, 0, 3]], Box([0, 0.1], [2, 0.1]))
     assert (line.dim, line.volume) == (1, pytest.approx(10))
     assert exactly(line.chart((3,)).lift, [1]) == [3, 4, 3 * Fraction(0.1)]
-    assert line.to_chart([6, 8, 5], (3,)) == pytest.approx(np.array([[2]]))
 
 
 def test_slice_keeps_the_shape_of_images():

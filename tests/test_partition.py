@@ -8,6 +8,8 @@ import pytest
 
 import networks
 import relu_regions as rr
+from relu_regions.regions.corners import Corners
+from relu_regions.regions.faces import Complex
 
 AXES = networks.hyperplanes(np.eye(2))
 LAYERS = networks.layers(np.random.default_rng(0), [2, 40, 40, 3])
@@ -79,6 +81,44 @@ def test_complex_of_a_cube_cut_in_eight():
 def test_complex_keeps_vertices_that_round_alike():
     faces = rr.enumerate_regions(networks.hyperplanes([[3], [1]], [-1, -1 / 3]), rr.Box(0, 1)).complex
     assert sorted(faces.vertices.ravel()) == [0, 1 / 3, 1 / 3, 1]
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3, 4])
+def test_a_complex_without_ties_is_the_same_from_names_as_from_coordinates(seed, dim):
+    rng = networks.generator(seed, "complex")
+    model = [(rng.normal(size=(b, a)), rng.normal(0, 0.3, b)) for a, b in [(dim, 5), (5, 4), (4, 1)]]
+    partition = rr.enumerate_regions(model, rr.Polytope(np.ones((1, dim)), [0.7], within=rr.Box(-1, 1)))
+    named, exact = partition.complex, Complex(partition._setting, partition.keys, None)
+    assert isinstance(named._source, Corners)
+    assert named.f_vector == exact.f_vector
+    assert named.vertices == pytest.approx(named.exact_vertices.astype(float))
+
+    def faces(whole, k):
+        points = list(map(tuple, whole.exact_vertices))
+        return [sorted(points[vertex] for vertex in face) for face in whole.faces(k)]
+
+    assert faces(named, dim) == faces(exact, dim)
+    for k in range(dim):
+        assert sorted(faces(named, k)) == sorted(faces(exact, k))
+
+
+def test_a_box_of_two_scalars_takes_the_shape_of_the_inputs():
+    partition = rr.enumerate_regions(networks.hyperplanes(np.eye(3)), rr.Box(-1, 1))
+    assert partition.domain.volume == partition[0].domain.volume == partition.merged().domain.volume == 8
+
+
+@pytest.mark.parametrize(
+    ("domain", "gates_on"),
+    [(None, [0, 1, 2]), (rr.Box(0, 1), [0, 1, 2]), (rr.Slice([0], [[-2]]), [2, 1, 0]), (rr.Box(2, 3), [2])],
+)
+def test_left_to_right_orders_regions_whose_ends_round_alike(domain, gates_on):
+    partition = rr.enumerate_regions(networks.hyperplanes([[3], [1]], [-1, -1 / 3]), domain)
+    assert partition.patterns[partition.left_to_right].sum(axis=1).tolist() == gates_on
+
+
+def test_left_to_right_needs_a_line():
+    with pytest.raises(ValueError, match="1 dimension, not 2"):
+        _ = rr.enumerate_regions(networks.hyperplanes(np.eye(2))).left_to_right
 
 
 def test_a_linear_region_need_not_be_convex():

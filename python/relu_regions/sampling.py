@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from relu_regions import _core
 from relu_regions._integers import integer
-from relu_regions._limits import thread_count
 from relu_regions._lowering import InputShape, Problem
 from relu_regions.domains import Box, Domain
 from relu_regions.domains.arguments import as_floats
+from relu_regions.domains.shapes import as_rows
 from relu_regions.regions.patterns import as_records
-from relu_regions.stages import Floats
+from relu_regions.regions.points import located
+from relu_regions.regions.setting import Setting
 
 _DEFAULT_SAMPLES = 100_000
 _NUMBERS_AT_ONCE = 2**22
@@ -40,24 +38,20 @@ def count_regions_sampled(
         raise ValueError("give either points, or samples and seed, not both")
     given = None if points is None else as_floats(points, "points")
     problem = Problem.of(model, domain, input_shape, activation, None if given is None else given.shape[1:])
-    atlas = _core.Atlas(problem.core_network(), problem.core_domain())
+    setting = Setting(problem, threads)
     space, shape = domain or Box(-np.inf, np.inf), problem.network.input_shape
     at_once = max(1, _NUMBERS_AT_ONCE // (len(problem.chart.lower) + problem.network.gate_count // 64 + 8))
 
-    def batches() -> Iterator[Floats]:
-        if given is not None:
-            coordinates = space.to_chart(given, shape)
-            yield from (coordinates[start : start + at_once] for start in range(0, len(coordinates), at_once))
-            return
-        total, rng = integer(_DEFAULT_SAMPLES if samples is None else samples, "samples"), np.random.default_rng(seed)
-        yield from (space.sample_chart(shape, min(at_once, total - done), rng) for done in range(0, total, at_once))
-
     seen: set[bytes] = set()
-    for index, batch in enumerate(batches()):
-        keys, inside = atlas.locate(batch, thread_count(threads), None)
-        if given is not None and not inside.all():
-            raise ValueError(
-                f"points[{index * at_once + inside.argmin()}] lies outside the domain; drop such points, or the domain"
-            )
-        seen.update(as_records(keys[inside]).tolist())
+    if given is not None:
+        rows = as_rows(given, shape, "points")
+        for start in range(0, len(rows), at_once):
+            seen.update(as_records(located(setting, rows[start : start + at_once], start)[0]).tolist())
+        return len(seen)
+    total, rng = integer(_DEFAULT_SAMPLES if samples is None else samples, "samples"), np.random.default_rng(seed)
+    atlas = setting.atlas
+    for done in range(0, total, at_once):
+        batch = space.sample_chart(shape, min(at_once, total - done), rng)
+        keys, is_inside = atlas.locate(batch, setting.threads, None)
+        seen.update(as_records(keys[is_inside]).tolist())
     return len(seen)

@@ -6,14 +6,11 @@ import math
 from abc import ABC, abstractmethod
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from relu_regions._float_mode import with_denormals
 from relu_regions._integers import integer
-from relu_regions.domains.arguments import as_floats
 from relu_regions.domains.bodies import Body
 from relu_regions.domains.chart import Chart
-from relu_regions.domains.shapes import Shape, as_rows, same_layout
+from relu_regions.domains.shapes import Shape, same_layout
 from relu_regions.stages import Floats
 
 Seed = int | np.random.Generator | None
@@ -40,9 +37,6 @@ class Domain(ABC):
     def _body(self) -> Body: ...
 
     @abstractmethod
-    def _to_chart(self, rows: Floats) -> Floats: ...
-
-    @abstractmethod
     def _from_chart(self, rows: Floats) -> Floats: ...
 
     @property
@@ -60,35 +54,30 @@ class Domain(ABC):
         coordinates = self._body().sample(integer(count, "count"), np.random.default_rng(seed))
         return self.from_chart(coordinates, self._shape())
 
-    def chart(self, input_shape: Shape) -> Chart:
-        """The domain as the core takes it, for a model with inputs of `input_shape`."""
-        return self._fitted(input_shape)._chart()
-
-    def sample_chart(self, input_shape: Shape, count: int, rng: np.random.Generator) -> Floats:
-        """Like `sample`, as `(count, dim)` chart coordinates. Rounding may put a point just outside a wall."""
-        return self._fitted(input_shape)._body().sample(count, rng)
-
-    @with_denormals
-    def to_chart(self, points: ArrayLike, input_shape: Shape) -> Floats:
-        """The `(count, dim)` chart coordinates of a batch of inputs, or of one. A slice projects them onto itself."""
-        return self._fitted(input_shape)._to_chart(as_rows(as_floats(points, "points"), input_shape, "points"))
-
-    def from_chart(self, coordinates: Floats, input_shape: Shape) -> Floats:
-        """The inputs at `(count, dim)` chart coordinates, rounded to floats."""
-        return self._fitted(input_shape)._from_chart(coordinates).reshape(len(coordinates), *input_shape)
-
-    def _shape(self) -> Shape:
-        if self.shape_hint is None:
-            raise ValueError(f"{self!r} fits inputs of any shape; give it one, as in Box(0, 1, shape=(28, 28))")
-        return self.shape_hint
-
-    def _fitted(self, input_shape: Shape) -> Domain:
+    def fitted(self, input_shape: Shape) -> Domain:
         """This domain as a set of inputs of `input_shape`."""
         shape = self._shape()
         if not same_layout(shape, input_shape):
             cure = "reorder its axes" if math.prod(shape) == math.prod(input_shape) else "give it one entry per input"
             raise ValueError(f"the domain has shape {shape}, but the inputs have shape {input_shape}; {cure}")
         return self
+
+    def chart(self, input_shape: Shape) -> Chart:
+        """The domain as the core takes it, for a model with inputs of `input_shape`."""
+        return self.fitted(input_shape)._chart()
+
+    def sample_chart(self, input_shape: Shape, count: int, rng: np.random.Generator) -> Floats:
+        """Like `sample`, as `(count, dim)` chart coordinates. Rounding may put a point just outside a wall."""
+        return self.fitted(input_shape)._body().sample(count, rng)
+
+    def from_chart(self, coordinates: Floats, input_shape: Shape) -> Floats:
+        """The inputs at `(count, dim)` chart coordinates, rounded to floats."""
+        return self.fitted(input_shape)._from_chart(coordinates).reshape(len(coordinates), *input_shape)
+
+    def _shape(self) -> Shape:
+        if self.shape_hint is None:
+            raise ValueError(f"{self!r} fits inputs of any shape; give it one, as in Box(0, 1, shape=(28, 28))")
+        return self.shape_hint
 
 
 def read_only(array: Floats) -> Floats:

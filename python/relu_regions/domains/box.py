@@ -87,8 +87,15 @@ class Box(Domain):
 
     def sides(self, input_shape: Shape) -> tuple[Floats, Floats]:
         """The lower and upper sides for inputs of `input_shape`, flat."""
-        box = self._fitted(input_shape)
+        box = self.fitted(input_shape)
         return box.lower.ravel(), box.upper.ravel()
+
+    def fitted(self, input_shape: Shape) -> Box:
+        """This box as a set of inputs of `input_shape`. One of two scalars takes that shape."""
+        if self.shape_hint is None:
+            return Box(self._lower, self._upper, shape=input_shape or 1)
+        super().fitted(input_shape)
+        return self
 
     def chart(self, input_shape: Shape) -> Chart:
         """The box as the core takes it. Its coordinates are the inputs that are not fixed."""
@@ -104,12 +111,6 @@ class Box(Domain):
             return f"Box({self._lower.tolist()}, {self._upper.tolist()})"
         return f"<Box of shape {self._lower.shape}, {self.dim} inputs free>"
 
-    def _fitted(self, input_shape: Shape) -> Box:
-        if self.shape_hint is None:
-            return Box(self._lower, self._upper, shape=input_shape or 1)
-        super()._fitted(input_shape)
-        return self
-
     def _chart(self) -> Chart:
         self._shape()
         return self._own_chart
@@ -117,18 +118,6 @@ class Box(Domain):
     def _body(self) -> Body:
         chart = self._chart()
         return BoxBody(chart.lower, chart.upper)
-
-    def _to_chart(self, rows: Floats) -> Floats:
-        if not self._own_chart.lift:
-            return rows
-        values = self._lower.ravel()
-        differs = (rows != values) & ~self._free
-        if differs.any():
-            point, entry = np.argwhere(differs)[0]
-            raise ValueError(
-                f"points[{point}] has {rows[point, entry]} at input {entry}, which the domain fixes at {values[entry]}"
-            )
-        return np.ascontiguousarray(rows[:, self._free])
 
     def _from_chart(self, rows: Floats) -> Floats:
         inputs = np.tile(self._lower.ravel(), (len(rows), 1))

@@ -82,9 +82,6 @@ class Polytope(Domain):
         bounds = self._bounds[self._is_wall] - rows[:, ~free] @ lower[~free]
         return BoxBody(lower[free], upper[free]).cut(rows[:, free], bounds)
 
-    def _to_chart(self, rows: Floats) -> Floats:
-        return self._box._to_chart(rows)
-
     def _from_chart(self, rows: Floats) -> Floats:
         return self._box._from_chart(rows)
 

@@ -53,7 +53,7 @@ class Slice(Domain):
                 f"within has shape {within.shape_hint}, but is in the slice's coordinates, of which there are "
                 f"{len(rows)}; to stay inside a box of inputs, use .clip(box)"
             )
-        inner = (within or Box(-np.inf, np.inf))._fitted((len(rows),))
+        inner = (within or Box(-np.inf, np.inf)).fitted((len(rows),))
         chart = inner._chart()
         self._origin, self._directions = start, rows
         self._own_chart = replace(chart, lift=compose(chart.lift, dense(rows.T, start.ravel())))
@@ -184,9 +184,6 @@ class Slice(Domain):
 
     def _body(self) -> Body:
         return self._own_body
-
-    def _to_chart(self, rows: Floats) -> Floats:
-        return _nearest(rows - self._offset, self._basis)
 
     def _from_chart(self, rows: Floats) -> Floats:
         return np.asarray(self._offset + rows @ self._basis)

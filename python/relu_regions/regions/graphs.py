@@ -33,6 +33,18 @@ class Adjacent(Sized):
         return graph
 
 
+def along_path(pairs: Positions) -> Positions:
+    """The nodes of a graph that is one path, from either end to the other."""
+    # A node has two neighbours at most, so their sum less the one behind is the one ahead.
+    sums = np.zeros(len(pairs) + 1, np.int64)
+    np.add.at(sums, pairs.ravel(), pairs[:, ::-1].ravel())
+    order, behind, both = [int(np.bincount(pairs.ravel(), minlength=1).argmin())], 0, sums.tolist()
+    for _ in range(len(pairs)):
+        order.append(both[order[-1]] - behind)
+        behind = order[-2]
+    return np.array(order)
+
+
 def distinct_pairs(pairs: Positions, count: int) -> Positions:
     """Each unordered pair of different numbers below `count` once, sorted and read-only."""
     low, high = np.minimum(pairs[:, 0], pairs[:, 1]), np.maximum(pairs[:, 0], pairs[:, 1])

@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,8 +19,9 @@ from relu_regions._limits import seconds, stopped
 from relu_regions._merging import merge
 from relu_regions.errors import TooLarge
 from relu_regions.regions import files
+from relu_regions.regions.corners import Corners, has_only_hinges
 from relu_regions.regions.faces import Complex
-from relu_regions.regions.graphs import Adjacent, distinct_pairs
+from relu_regions.regions.graphs import Adjacent, along_path, distinct_pairs
 from relu_regions.regions.patterns import Keys, Positions, as_records
 from relu_regions.regions.polyhedron import MOST_VERTEX_DIMENSIONS
 from relu_regions.regions.rationals import as_float, root
@@ -80,6 +81,17 @@ class Partition(RegionList, Adjacent):
         return distinct_pairs(self.problem.core_search().contacts(self._keys, self._setting.threads), len(self))
 
     @cached_property
+    def left_to_right(self) -> Positions:
+        """The regions' indices in the exact order of a one-dimensional domain's own coordinate."""
+        if self.dim != 1:
+            raise ValueError(f"left_to_right needs a domain of 1 dimension, not {self.dim}; take a line or a segment")
+        # Neighbours give the order, since the ends of thin regions may round to one float.
+        order = along_path(self.adjacent_pairs)
+        first, last = (self[int(end)].local.exact.interior_point[0] for end in order[[0, -1]])
+        order.setflags(write=False)
+        return order if first <= last else order[::-1]
+
+    @cached_property
     def volumes(self) -> Floats:
         """Each region's volume in the units of input space, infinite if it is unbounded.
 
@@ -110,8 +122,13 @@ class Partition(RegionList, Adjacent):
 
     @cached_property
     def complex(self) -> Complex:
-        """The vertices, edges and other faces of a bounded domain's partition, each once. It takes exact arithmetic."""
-        return Complex(self._setting, self._keys)
+        """The vertices, edges and other faces of a bounded domain's partition, each once."""
+        corners = None
+        if self.dim and has_only_hinges(self._setting):
+            # Where there are no shapes, the exact route either works or says why not.
+            with suppress(ValueError, TooLarge):
+                corners = Corners.of(self._setting, self._keys, self.shapes)
+        return Complex(self._setting, self._keys, corners)
 
     def merged(self, *, timeout: float | None = None) -> LinearPartition:
         """The linear regions that these make up."""

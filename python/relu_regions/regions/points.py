@@ -69,7 +69,7 @@ def region_at(
     """
     point = as_floats(x, "x")
     setting = Setting(Problem.of(model, domain, input_shape, activation, without_batch_axis(point).shape or None), 1)
-    keys, coordinates = _located(setting, point, "x")
+    keys, coordinates = located(setting, point, None)
     only_point(coordinates)
     return Region(setting, keys[0])
 
@@ -86,7 +86,7 @@ def regions_at(
     """The regions of a batch of inputs, such as a data set, as in `region_at`."""
     batch = as_floats(points, "points")
     setting = Setting(Problem.of(model, domain, input_shape, activation, batch.shape[1:] or None), threads)
-    return Occupancy(setting, *_located(setting, batch, "points"))
+    return Occupancy(setting, *located(setting, batch, 0))
 
 
 def without_batch_axis(x: Floats) -> Floats:
@@ -94,10 +94,12 @@ def without_batch_axis(x: Floats) -> Floats:
     return x.reshape(x.shape[1:]) if x.ndim in (2, 4) and len(x) == 1 else x
 
 
-def _located(setting: Setting, points: Floats, name: str) -> tuple[Keys, Floats]:
+def located(setting: Setting, points: Floats, first: int | None) -> tuple[Keys, Floats]:
+    """The keys and chart coordinates of inputs in the domain: a lone `x`, or the user's `points[first:]`."""
     coordinates, is_on_flat = setting.to_chart(points)
     keys, is_inside = setting.locate(coordinates)
     if not (is_inside := is_inside & is_on_flat).all():
-        culprit = name if len(keys) == 1 else f"{name}[{is_inside.argmin()}]"
-        raise ValueError(f"{culprit} lies outside the domain; widen the domain, or leave it out")
+        culprit = "x" if first is None else f"points[{first + is_inside.argmin()}]"
+        how = "" if is_on_flat[is_inside.argmin()] else ", at an input that the domain fixes"
+        raise ValueError(f"{culprit} lies outside the domain{how}; widen the domain, or leave it out")
     return keys, coordinates

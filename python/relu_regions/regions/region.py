@@ -39,7 +39,7 @@ class Region(Geometry):
     @property
     def domain(self) -> Domain | None:
         """The domain, or None for all of input space."""
-        return self._cell.setting.problem.domain
+        return self._cell.setting.domain
 
     @property
     def dim(self) -> int:
@@ -79,7 +79,8 @@ class Region(Geometry):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Region):
             return NotImplemented
-        is_same_job = self.network is other.network and self.domain is other.domain
+        ours, theirs = self._cell.setting.problem, other._cell.setting.problem
+        is_same_job = ours.network is theirs.network and ours.domain is theirs.domain
         return is_same_job and np.array_equal(self._cell.key, other._cell.key)
 
     def __hash__(self) -> int:

@@ -42,7 +42,7 @@ class RegionList(Sequence[Region]):
     @property
     def domain(self) -> Domain | None:
         """The domain, or None for all of input space."""
-        return self._setting.problem.domain
+        return self._setting.domain
 
     @property
     def problem(self) -> Problem:
@@ -116,7 +116,7 @@ class RegionList(Sequence[Region]):
 
     def _description(self) -> str:
         gates = self._setting.layout.gate_count
-        return f"of dimension {self.dim}: {gates:,} gates, on {self.domain or 'all of input space'}"
+        return f"of dimension {self.dim}: {gates:,} gates, on {self.problem.domain or 'all of input space'}"
 
     def _check_fits(self, bytes_each: int, what: str) -> None:
         if len(self) > 1 and len(self) * bytes_each > BYTES_IN_MEMORY:

@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from relu_regions import _core
+from relu_regions._float_mode import with_denormals
 from relu_regions._limits import thread_count
 from relu_regions._lowering import Problem
-from relu_regions.domains import Polytope, Slice
+from relu_regions.domains import Domain, Polytope, Slice
 from relu_regions.domains.arguments import as_floats
 from relu_regions.domains.shapes import as_rows
 from relu_regions.regions.frames import Axes, Flat, Frame, homogeneous
 from relu_regions.regions.patterns import Keys, Layout
+from relu_regions.regions.projection import Projection
 from relu_regions.regions.rationals import Integers, from_forms, over_one_denominator
 from relu_regions.stages import Affine, Floats, Sparse
 
@@ -41,9 +43,15 @@ class Setting:
         self.layout = Layout(problem.network)
         self.dim = len(problem.chart.lower)
         self._readers: dict[tuple[int, bool], tuple[_core.Network, _core.Inspector]] = {}
+        self._projections: dict[bool, Projection] = {}
 
     def __reduce__(self) -> tuple[type[Setting], tuple[Problem]]:
         return Setting, (self.problem,)
+
+    @cached_property
+    def domain(self) -> Domain | None:
+        """The domain, in the shape of the inputs if it had none, so that it has a volume and samples."""
+        return self.problem.domain and self.problem.domain.fitted(self.problem.network.input_shape)
 
     @property
     def has_bounded_box(self) -> bool:
@@ -119,26 +127,24 @@ class Setting:
         rows, factor = self.local_frame.rows(rows) if local else (rows, 1)
         return rows, denominator * factor
 
+    @with_denormals
     def to_chart(self, points: ArrayLike, local: bool = False) -> tuple[Floats, NDArray[np.bool_]]:
         """The points' chart coordinates, and whether each has the values that the domain fixes."""
         frame, shape = self.frame(local), self.problem.network.input_shape
         rows = as_rows(as_floats(points, "points"), (frame.size,) if local else shape, "points")
         if isinstance(frame, Axes):
             return rows[:, frame.free], (rows[:, ~frame.free] == frame.fixed[~frame.free]).all(axis=1)
-        # The origin comes off first, since it may be far larger than the slice.
-        centred = rows - frame.float_points(np.zeros((1, self.dim)))
-        # A matrix product would round a point differently in another batch, and so move it across a boundary.
-        coordinates = np.empty((len(rows), self.dim))
-        for axis, weights in enumerate(frame.float_inverse[1:, 1:]):
-            coordinates[:, axis] = (centred * weights).sum(axis=1)
-        return coordinates, np.ones(len(rows), bool)
+        if local not in self._projections:
+            self._projections[local] = Projection(frame, self.inspector.walls())
+        return self._projections[local](rows), np.ones(len(rows), bool)
 
     def locate(self, coordinates: Floats) -> tuple[Keys, NDArray[np.bool_]]:
         """The key at each point of the chart, and whether the point is in the domain."""
-        return self._atlas.locate(coordinates, self.threads, None)
+        return self.atlas.locate(coordinates, self.threads, None)
 
     @cached_property
-    def _atlas(self) -> _core.Atlas:
+    def atlas(self) -> _core.Atlas:
+        """For locating points. Building it refuses a domain with no interior."""
         return _core.Atlas(self.problem.core_network(), self.problem.core_domain())
 
     @property

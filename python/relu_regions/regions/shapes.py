@@ -29,6 +29,7 @@ class Shapes:
         facet_starts: Region r has facets `facet_starts[r]` to `facet_starts[r + 1]`.
         facet_gates: The pattern's column of a gate on each facet, or -1 on a wall.
         facet_layers: That gate's hidden layer, from 0, or -1 on a wall.
+        facet_walls: A number for the wall that each facet lies on, the same in every region, or -1 at a gate.
         facet_vertices: Rows of `vertices`. Facet f has those from `facet_vertex_starts[f]` to the next start.
         facet_vertex_starts: One entry per facet, and the end.
     """
@@ -38,6 +39,7 @@ class Shapes:
     facet_starts: Positions
     facet_gates: Positions
     facet_layers: Positions
+    facet_walls: Positions
     facet_vertices: Positions
     facet_vertex_starts: Positions
 
@@ -76,7 +78,8 @@ def sorted_shapes(found: _core._Collection, setting: Setting) -> Shapes:
         first_vertices = np.repeat(vertex_starts[:-1], np.diff(corner_starts[facet_starts]))
         corners = found["facet_vertices"][entries] + first_vertices
     vertices = setting.local_frame.float_points(vertices)
-    return Shapes(vertices, vertex_starts, facet_starts, columns, layers, corners, corner_starts)
+    walls = np.where(is_gate, -1, gates)
+    return Shapes(vertices, vertex_starts, facet_starts, columns, layers, walls, corners, corner_starts)
 
 
 def gathered(counts: NDArray[np.int32] | Positions, order: Positions) -> tuple[Positions, Positions]:

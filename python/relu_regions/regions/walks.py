@@ -15,7 +15,6 @@ from relu_regions.domains import Slice
 from relu_regions.domains.arguments import as_floats
 from relu_regions.regions.cell import Cell
 from relu_regions.regions.enumeration import enumerate_regions
-from relu_regions.regions.partition import Partition
 from relu_regions.regions.patterns import Positions
 from relu_regions.regions.points import without_batch_axis
 from relu_regions.regions.region import Region
@@ -66,7 +65,7 @@ def regions_along(
         input_shape=input_shape,
         activation=activation,
     )
-    order = _in_order(partition)
+    order = partition.left_to_right
     lengths = partition.volumes[order].cumsum()
     return Walk(partition[order], np.append(0, lengths / lengths[-1]))
 
@@ -91,17 +90,3 @@ def explore(region: Region, steps: int = 1, *, max_regions: float | None = None)
             break
     keys = np.frombuffer(b"".join(reached), np.uint8).reshape(len(reached), -1)
     return Neighbourhood(RegionList(setting, keys), np.array(list(reached.values())))
-
-
-def _in_order(segment: Partition) -> Positions:
-    """Follows the neighbours from the start, since the ends of thin regions may round to one float."""
-    pairs = segment.adjacent_pairs
-    # A region has two neighbours at most, so their sum less the one behind is the one ahead.
-    sums = np.zeros(len(segment), np.int64)
-    np.add.at(sums, pairs.ravel(), pairs[:, ::-1].ravel())
-    keys, _ = segment._setting.locate(np.zeros((1, 1)))
-    order, behind, both = segment._find_keys(keys).tolist(), 0, sums.tolist()
-    for _ in range(len(pairs)):
-        order.append(both[order[-1]] - behind)
-        behind = order[-2]
-    return np.array(order)

@@ -39,13 +39,10 @@ def count_pieces(
     if not 0 <= visible_length <= 1:
         raise ValueError(f"visible_length must be a share between 0 and 1, not {visible_length}")
     partition = rr.enumerate_regions(model, domain, kind="linear", threads=threads)
-    cells, visible, oscillations = partition.cells, None, None
-    if isinstance(domain, rr.Box) and domain.shape_hint is None:
-        domain = rr.Box(domain.lower, domain.upper, shape=cells.network.input_shape)
+    cells, domain, visible, oscillations = partition.cells, partition.domain, None, None
     if domain is not None and cells.dim in (1, 2) and math.isfinite(domain.volume):
         visible = int(np.count_nonzero(partition.volumes >= visible_length**cells.dim * domain.volume))
         if cells.dim == 1:
-            order = np.argsort(cells.shapes.vertices.reshape(-1, 2).sum(axis=1))
-            signs = np.sign(cells.maps(local=True).weight[order, 0, 0])
+            signs = np.sign(cells.maps(local=True).weight[cells.left_to_right, 0, 0])
             oscillations = int(np.count_nonzero(np.diff(signs[signs != 0], prepend=0)))
     return Pieces(len(cells), len(partition), visible, oscillations)

@@ -1,0 +1,81 @@
+"""Inputs projected onto a slice in floats, in such a way that rounding never takes one out of the domain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from relu_regions.regions.frames import Flat
+from relu_regions.regions.polyhedron import Polyhedron
+from relu_regions.regions.rationals import Integers, over_one_denominator, primitive, quotients
+from relu_regions.stages import Floats
+
+_NUMBERS_AT_ONCE = 2**20
+_EPSILON = 2.0**-52
+
+
+class Projection:
+    """From a frame to the chart, whose `walls` are positive in the domain."""
+
+    def __init__(self, frame: Flat, walls: Sequence[Sequence[int]]) -> None:
+        self._frame, self._dim = frame, frame.matrix.shape[1] - 1
+        self._domain = Polyhedron(sorted({primitive(row) for row in walls if any(row[1:])}), self._dim, False)
+        self._origin = frame.float_points(np.zeros((1, self._dim)))
+        self._weights = frame.float_inverse[1:, 1:]
+
+    def __call__(self, points: Floats) -> Floats:
+        """The chart coordinates of a batch. Each point's are the same in any batch."""
+        coordinates = np.empty((len(points), self._dim))
+        at_once = max(1, _NUMBERS_AT_ONCE // (self._frame.size + len(self._domain.rows)))
+        for start in range(0, len(points), at_once):
+            batch, found = points[start : start + at_once], coordinates[start : start + at_once]
+            # The origin comes off first, since it may be far larger than the slice.
+            centred = batch - self._origin
+            # A matrix product would round a point differently in another batch, and so move it across a boundary.
+            for axis, weights in enumerate(self._weights):
+                found[:, axis] = (centred * weights).sum(axis=1)
+            for index in self._near_a_wall(batch, found):
+                found[index] = self._kept_inside(batch[index], found[index])
+        return coordinates
+
+    @cached_property
+    def _float_walls(self) -> Floats:
+        rows = self._domain.rows
+        return quotients(rows, np.abs(rows).max(axis=1, keepdims=True))
+
+    def _near_a_wall(self, points: Floats, coordinates: Floats) -> list[int]:
+        """The points that the error bound places neither inside nor outside."""
+        if not len(self._domain.rows):
+            return []
+        constants, normals = self._float_walls[:, 0], self._float_walls[:, 1:].T
+        with np.errstate(all="ignore"):
+            # Both sums of products, and the rounding of their factors, err by under 2^-53 of the sizes for each term.
+            sizes = (np.abs(points) + np.abs(self._origin)) @ np.abs(self._weights.T)
+            errors = (self._frame.size + self._dim + 8) * _EPSILON * (sizes @ np.abs(normals) + np.abs(constants))
+            slacks = coordinates @ normals + constants
+            near: list[int] = np.flatnonzero((slacks <= errors).any(axis=1) & (slacks >= -errors).all(axis=1)).tolist()
+        return near
+
+    def _kept_inside(self, point: Floats, coordinates: Floats) -> Floats:
+        """`coordinates`, unless they are outside and the exact ones are not. Then, floats inside and close to those."""
+        if not np.isfinite(coordinates).all() or self._holds(_exactly(coordinates)):
+            return coordinates
+        if not self._holds(exact := self._frame.inverse @ _exactly(point)):
+            return coordinates
+        if self._holds(_exactly(nearest := quotients(exact[1:], exact[0]))):
+            return nearest
+        inner = self._domain.interior_point
+        for bits in range(128, 0, -1):
+            mixed = (exact * inner[0] << bits) + inner * exact[0]
+            if self._holds(_exactly(moved := quotients(mixed[1:], mixed[0]))):
+                return moved
+        return coordinates
+
+    def _holds(self, point: Integers) -> bool:
+        return all(row @ point >= 0 for row in self._domain.rows)
+
+
+def _exactly(point: Floats) -> Integers:
+    return over_one_denominator(np.append(1, point))[0]
