@@ -15,7 +15,7 @@ parser.add_argument("--output", type=Path, default=Path("digits.pdf"), help="def
 arguments = parser.parse_args()
 
 _, test = load_mnist(arguments.mnist)
-images, labels = test.images[:3].reshape(3, -1), test.labels[:3].tolist()
+images, labels = test.images[:3], test.labels[:3].tolist()
 partition = rr.enumerate_regions(arguments.model, rr.Slice.through(images, extent=2))
 
 figure = Figure(figsize=(5, 4), layout="compressed")

@@ -10,6 +10,7 @@ import networks
 import relu_regions as rr
 from networks import Builder
 from relu_regions.analysis import norms, pieces
+from relu_regions.analysis.twins import without_twins
 from relu_regions.cli import main
 
 ACAS_XU = Path(__file__).resolve().parents[2] / "shared" / "onnx" / "acasxu"
@@ -185,6 +186,28 @@ def test_equivalence():
 
 def test_a_copy_is_equivalent_without_a_search():
     assert rr.check_equivalence(seeded(50, 60, 60, 1), seeded(50, 60, 60, 1).to_layers(), timeout=20)
+
+
+def test_a_reordered_copy_is_equivalent_without_a_search():
+    (first, a), (second, b), (last, c) = layers = seeded(50, 60, 60, 1).to_layers()
+    reordered = [(first[::-1], a[::-1]), (second[::-1, ::-1], b[::-1]), (last[:, ::-1], c)]
+    assert rr.check_equivalence(layers, reordered, timeout=20)
+
+
+@pytest.mark.parametrize("layer", [0, 1, 2])
+def test_a_pruned_copy_shares_its_other_neurons(seed, layer):
+    rng = networks.generator(seed, "pruned")
+    layers = [(rng.normal(size=(b, a)), 1 + rng.random(b)) for a, b in [(2, 5), (5, 4), (4, 1)]]
+    copy = [(weight.copy(), bias) for weight, bias in layers]
+    copy[layer][0][0] = 0
+    first, second, box = rr.as_network(layers), rr.as_network(copy), rr.Box(-9, 9)
+    shared = without_twins(first - second)
+    assert shared.gate_count == 9 + [5, 1, 0][layer]
+    expected, found = rr.output_range(first - second, box), rr.output_range(shared, box)
+    assert (found.exact_lower, found.exact_upper) == (expected.exact_lower, expected.exact_upper)
+    gap = max(-found.lower[0], found.upper[0])
+    assert rr.check_equivalence(first, second, box, tolerance=gap)
+    assert gap == 0 or not rr.check_equivalence(first, second, box, tolerance=0.999 * gap)
 
 
 def test_a_boundary_along_a_hidden_gate_is_found():

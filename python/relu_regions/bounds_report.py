@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,10 +13,10 @@ from typing import Literal
 import numpy as np
 
 from relu_regions import bounds
+from relu_regions._lowering import InputShape, Problem
 from relu_regions._wiring import is_chain
 from relu_regions.counting import count_regions_exact
 from relu_regions.domains import Domain
-from relu_regions.importers import as_network
 from relu_regions.network import Network
 from relu_regions.stages import Clamp, Convolution, Dense, Gate, Hinge, Max, Step
 
@@ -72,22 +72,24 @@ def check_bounds(
     *,
     threads: int | None = None,
     timeout: float | None = None,
-    input_shape: int | Sequence[int] | None = None,
+    input_shape: InputShape = None,
     activation: str | None = None,
 ) -> BoundsReport:
     """Counts the activation regions as `count_regions_exact` does, and reports them with `applicable_bounds`."""
-    shape_hint = domain.shape_hint if isinstance(domain, Domain) else None
-    network = as_network(model, input_shape=input_shape, activation=activation, shape_hint=shape_hint)
+    network = Problem.of(model, domain, input_shape, activation).network
     regions = count_regions_exact(network, domain, threads=threads, timeout=timeout)
     return BoundsReport(regions, applicable_bounds(network, domain))
 
 
-def applicable_bounds(network: Network, domain: Domain | None = None) -> tuple[Bound, ...]:
+def applicable_bounds(
+    model: object, domain: Domain | None = None, *, input_shape: InputShape = None, activation: str | None = None
+) -> tuple[Bound, ...]:
     """Every bound whose conditions the network meets, in the dimension of the domain. Nothing is counted."""
-    chart = None if domain is None else domain.chart(network.input_shape)
-    dim = network.input_size if chart is None else len(chart.lower)
+    problem = Problem.of(model, domain, input_shape, activation)
     found = []
-    for name, kind, formula in _candidates(network, dim, keeps_origin=chart is None or not chart.lift):
+    for name, kind, formula in _candidates(
+        problem.network, len(problem.chart.lower), keeps_origin=not problem.chart.lift
+    ):
         with suppress(ValueError):  # A formula refuses an architecture outside its conditions.
             found.append(Bound(name, kind, formula()))
     return tuple(found)

@@ -1,0 +1,109 @@
+"""The difference of two networks, with what they share computed once. A gate would tie with its twin everywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import is_dataclass
+from typing import Any
+
+import numpy as np
+
+from relu_regions._wiring import pruned, rewired, sources
+from relu_regions.network import Network
+from relu_regions.regions.patterns import Positions
+from relu_regions.stages import Dense, Hinge, Sparse, Stage, Term
+
+
+def without_twins(difference: Network) -> Network | None:
+    """The same function, or None if its two sides are the same expressions."""
+    shorter = _without_repeated_stages(difference)
+    return None if shorter is None else _without_repeated_neurons(shorter)
+
+
+def _without_repeated_stages(difference: Network) -> Network | None:
+    kept: list[Stage] = []
+    renumbering = [0]
+    for stage in difference.stages:
+        moved = rewired(stage, renumbering)
+        value = next((value for value, earlier in enumerate(kept, 1) if _are_equal(moved, earlier)), len(kept) + 1)
+        if value > len(kept):
+            kept.append(moved)
+        renumbering.append(value)
+    if len(set(sources(moved))) == 1:
+        return None
+    return Network(difference.input_shape, kept[:value], difference.output_shape)
+
+
+def _are_equal(one: Any, other: Any) -> bool:
+    if type(one) is not type(other):
+        return False
+    if is_dataclass(one):
+        return _are_equal(tuple(vars(one).values()), tuple(vars(other).values()))
+    if isinstance(one, tuple):
+        return len(one) == len(other) and all(map(_are_equal, one, other))
+    return np.array_equal(one, other)
+
+
+def _without_repeated_neurons(difference: Network) -> Network | None:
+    """Shares the neurons of dense layers, as in a pruned or reordered copy."""
+    names = _unit_names(difference)
+    if np.array_equal(*(names[source] for source in sources(difference.stages[-1]))):
+        return None
+    kept: list[Stage] = []
+    renumbering = [0]
+    homes: dict[int, tuple[int, int]] = {}  # The value and unit that compute each name.
+    for value, stage in enumerate(difference.stages, 1):
+        moved = rewired(stage, renumbering)
+        if isinstance(moved, Hinge) and _is_neurons(difference, stage):
+            own, new = names[value].tolist(), []
+            for unit, name in enumerate(own):
+                if name not in homes:
+                    homes[name] = len(kept) + 2, len(new)
+                    new.append(unit)
+            if new:
+                kept.append(_gathering([(moved.source, unit) for unit in new]))
+                kept.append(Hinge(len(kept), moved.slope[new]))
+            moved = _gathering([homes[name] for name in own])
+        kept.append(moved)
+        renumbering.append(len(kept))
+    shared = Network(difference.input_shape, kept, difference.output_shape)
+    if shared.gate_count == difference.gate_count:
+        return difference
+    return Network(shared.input_shape, pruned(kept, shared.sizes, [len(kept)])[0], shared.output_shape)
+
+
+def _is_neurons(network: Network, stage: Stage) -> bool:
+    return isinstance(stage, Hinge) and stage.source > 0 and isinstance(network.stages[stage.source - 1], Dense)
+
+
+def _unit_names(network: Network) -> list[Positions]:
+    """A number for each unit of each value. Units with one number are the same function."""
+    known: dict[Hashable, int] = {}
+    names = [np.arange(network.input_size)]
+    for stage, size, first in zip(network.stages, network.sizes[1:], np.cumsum(network.sizes).tolist(), strict=False):
+        if isinstance(stage, Dense):
+            expressions: Iterator[Hashable] = _sums(stage, names[stage.source])
+        elif isinstance(stage, Hinge) and _is_neurons(network, stage):
+            expressions = zip(names[stage.source].tolist(), stage.slope.tolist(), strict=True)
+        else:
+            names.append(first + np.arange(size))
+            continue
+        names.append(np.array([known.setdefault(each, first + unit) for unit, each in enumerate(expressions)]))
+    return names
+
+
+def _sums(stage: Dense, inputs: Positions) -> Iterator[Hashable]:
+    order = np.argsort(inputs, kind="stable")
+    for row, bias in zip(stage.weight[:, order], stage.bias.tolist(), strict=True):
+        yield inputs[order[row != 0]].tobytes(), row[row != 0].tobytes(), bias
+
+
+def _gathering(places: list[tuple[int, int]]) -> Sparse:
+    """The stage whose units are these (value, unit) pairs."""
+    values, units = np.array(places, np.int32).T
+    terms = []
+    for value in np.unique(values).tolist():
+        is_here = values == value
+        starts = np.append(0, is_here.cumsum()).astype(np.int32)
+        terms.append(Term(value, starts, units[is_here], np.ones(starts[-1])))
+    return Sparse(tuple(terms), np.zeros(len(places)))
