@@ -1,12 +1,13 @@
 """Questions about a network that enumeration answers exactly."""
 
-from relu_regions.analysis.classes import DecisionBoundary, class_shares, decision_boundary
+from relu_regions.analysis.classes import DecisionBoundary, decision_boundary
 from relu_regions.analysis.equivalence import check_equivalence
 from relu_regions.analysis.lipschitz import Lipschitz, lipschitz_constant
 from relu_regions.analysis.local import count_regions_around
 from relu_regions.analysis.pieces import Witness
 from relu_regions.analysis.properties import Verdict, check_property
 from relu_regions.analysis.ranges import OutputRange, output_range
+from relu_regions.analysis.shares import class_shares
 from relu_regions.analysis.unsafe import ClassChanges
 
 __all__ = [

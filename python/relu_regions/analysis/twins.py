@@ -47,7 +47,8 @@ def _are_equal(one: Any, other: Any) -> bool:
 def _without_repeated_neurons(difference: Network) -> Network | None:
     """Shares the neurons of dense layers, as in a pruned or reordered copy."""
     names = _unit_names(difference)
-    if np.array_equal(*(names[source] for source in sources(difference.stages[-1]))):
+    first, second = sources(difference.stages[-1])
+    if np.array_equal(names[first], names[second]):
         return None
     kept: list[Stage] = []
     renumbering = [0]
@@ -55,7 +56,8 @@ def _without_repeated_neurons(difference: Network) -> Network | None:
     for value, stage in enumerate(difference.stages, 1):
         moved = rewired(stage, renumbering)
         if isinstance(moved, Hinge) and _is_neurons(difference, stage):
-            own, new = names[value].tolist(), []
+            own = names[value].tolist()
+            new: list[int] = []
             for unit, name in enumerate(own):
                 if name not in homes:
                     homes[name] = len(kept) + 2, len(new)
