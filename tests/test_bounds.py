@@ -117,3 +117,18 @@ def test_numpy_integers_do_not_overflow():
 def test_refused_outside_their_conditions(bound, arguments, error, message):
     with pytest.raises(error, match=message):
         bound(*arguments)
+
+
+def test_serra_upper_is_the_papers_sum(seed):
+    def by_definition(dim, widths):
+        if not widths:
+            return 1
+        first, *rest = widths
+        return sum(
+            math.comb(first, off) * by_definition(min(dim, first - off), rest) for off in range(min(dim, first) + 1)
+        )
+
+    rng = np.random.default_rng(seed)
+    for _ in range(200):
+        dim, *widths = rng.integers(1, 10, rng.integers(2, 6)).tolist()
+        assert bounds.serra_upper(dim, widths) == by_definition(dim, widths)

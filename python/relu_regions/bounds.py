@@ -8,6 +8,7 @@ are for chains of ReLU layers unless named otherwise, and raise ValueError outsi
 from __future__ import annotations
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -63,15 +64,21 @@ def montufar_upper(input_dim: int, hidden_widths: Iterable[int]) -> int:
 def serra_upper(input_dim: int, hidden_widths: Iterable[int]) -> int:
     """Serra et al. (2018): as `montufar_upper`, but only the units that are on carry dimension forward."""
     dim, widths = _architecture(input_dim, hidden_widths)
-    regions_by_dim = Counter({dim: 1})
+    regions = Counter({dim: 1})  # By the dimension of their image.
     for width in widths:
-        binomials = list(_binomials(width, dim))
+        choices = list(_binomials(width, dim))
+        at_most_off = list(accumulate(choices))
         children: Counter[int] = Counter()
-        for image_dim, regions in regions_by_dim.items():
-            for off, choices in enumerate(binomials[: image_dim + 1]):
-                children[min(image_dim, width - off)] += regions * choices
-        regions_by_dim = children
-    return regions_by_dim.total()
+        # A region of dimension k has children with up to k units off, whose dimension is min(k, the units on).
+        dims = sorted(regions)
+        at_least = [*accumulate((regions[k] for k in reversed(dims)), initial=0)][::-1]
+        for k in dims[: bisect_right(dims, width)]:
+            children[k] = regions[k] * at_most_off[min(k, width - k)]
+        for off, ways in enumerate(choices):
+            if parents := at_least[bisect_left(dims, max(off, width - off + 1))]:
+                children[width - off] += parents * ways
+        regions = children
+    return regions.total()
 
 
 def montufar_lower(input_dim: int, hidden_widths: Iterable[int]) -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import csv
 import json
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relu_regions._merging import Kind
 from relu_regions.cli import options
@@ -21,6 +21,8 @@ from relu_regions.regions.patterns import Layout
 from relu_regions.stages import Max
 
 _COLUMNS = ("volume", "point", "map")
+Block = dict[str, NDArray[Any]]  # Each column, for some consecutive regions.
+
 _NUMBERS_AT_ONCE = 2**20
 
 
@@ -46,49 +48,55 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.save:
         partition.save(arguments.save)
     else:
-        records = _records(partition, arguments.columns)
+        blocks = _blocks(partition, arguments.columns)
         with path.open("w", newline="", encoding="utf-8") if path else nullcontext(sys.stdout) as file:
             if arguments.json:
-                file.writelines(_as_json(record) for record in records)
+                file.writelines(line for block in blocks for line in _as_json(block))
             else:
-                _write_csv(records, file, Layout(partition.network))
+                _write_csv(blocks, file, Layout(partition.network))
     if path:
         options.note(f"wrote {len(partition):,} {arguments.kind} regions to {path}")
 
 
-def _records(partition: Partition | LinearPartition, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+def _blocks(partition: Partition | LinearPartition, columns: Sequence[str]) -> Iterator[Block]:
     network = partition.network
     regions = partition.first_cells if isinstance(partition, LinearPartition) else partition
     volumes = partition.volumes if "volume" in columns else None
     step = 1 + _NUMBERS_AT_ONCE // (network.gate_count + network.output_size * (1 + network.input_size))
     for start in range(0, len(regions), step):
         some = regions[start : start + step]
-        fields: dict[str, Any] = {"region": range(start, start + len(some)), "pattern": some.patterns}
+        fields: Block = {"region": np.arange(start, start + len(some)), "pattern": some.patterns}
         if volumes is not None:
             fields["volume"] = volumes[start : start + step]
         if "point" in columns:
-            fields["point"] = [region.interior_point for region in some]
+            fields["point"] = np.array([region.interior_point for region in some])
         if "map" in columns:
             fields["weight"], fields["bias"] = some.maps()
-        yield from (dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True))
+        yield fields
 
 
-def _write_csv(records: Iterator[dict[str, Any]], file: IO[str], layout: Layout) -> None:
-    writer, starts = csv.writer(file, lineterminator="\n"), layout.layer_starts.tolist()
-    # States of two digits need a space between them.
-    is_wide = any(isinstance(stage, Max) and stage.windows.shape[1] > 10 for stage in layout.stages)
-    for record in records:
-        index, states = record.pop("region"), list(map(str, record.pop("pattern").tolist()))
-        if index == 0:
-            entries = ((name, entry) for name, value in record.items() for entry in np.ndindex(np.shape(value)))
-            writer.writerow(["region", "pattern", *("_".join(map(str, (name, *entry))) for name, entry in entries)])
-        layers = ((" " * is_wide).join(states[start:end]) for start, end in pairwise(starts))
-        numbers = (number for value in record.values() for number in np.ravel(value).tolist())
-        # The brackets keep a spreadsheet from reading 0011 as eleven.
-        writer.writerow([index, f"[{'|'.join(layers)}]", *numbers])
+def _write_csv(blocks: Iterator[Block], file: IO[str], layout: Layout) -> None:
+    for block in blocks:
+        indices, patterns = block.pop("region").tolist(), _as_text(block.pop("pattern"), layout)
+        if indices[0] == 0:
+            entries = ((name, entry) for name, value in block.items() for entry in np.ndindex(value.shape[1:]))
+            print("region", "pattern", *("_".join(map(str, (n, *entry))) for n, entry in entries), sep=",", file=file)
+        numbers = np.hstack([np.empty((len(indices), 0)), *(value.reshape(len(value), -1) for value in block.values())])
+        # The brackets keep a spreadsheet from reading 0011 as eleven. No field needs quotes.
+        rows = zip(indices, patterns, numbers.tolist(), strict=True)
+        file.writelines(",".join([f"{index},[{pattern}]", *map(repr, row)]) + "\n" for index, pattern, row in rows)
 
 
-def _as_json(record: dict[str, Any]) -> str:
+def _as_text(patterns: NDArray[Any], layout: Layout) -> list[str]:
+    starts = layout.layer_starts.tolist()
+    if any(isinstance(stage, Max) and stage.windows.shape[1] > 10 for stage in layout.stages):
+        # States of two digits need a space between them.
+        return ["|".join(" ".join(map(str, row[a:b])) for a, b in pairwise(starts)) for row in patterns.tolist()]
+    letters = np.insert(patterns.astype(np.uint8) + ord("0"), starts[1:-1], ord("|"), axis=1)
+    return [row.tobytes().decode() for row in letters]
+
+
+def _as_json(block: Block) -> Iterator[str]:
     """JSON has no infinity, so the volume of an unbounded region is null, as is a number that overflowed."""
-    fields = {name: np.where(np.isfinite(value), value, np.array(None)).tolist() for name, value in record.items()}
-    return f"{json.dumps(fields)}\n"
+    columns = (np.where(np.isfinite(value), value, np.array(None)).tolist() for value in block.values())
+    return (f"{json.dumps(dict(zip(block, row, strict=True)))}\n" for row in zip(*columns, strict=True))

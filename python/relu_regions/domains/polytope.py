@@ -65,6 +65,11 @@ class Polytope(Domain):
         return self._within
 
     @property
+    def wall_rows(self) -> NDArray[np.intp]:
+        """The rows of `A` that the chart's walls come from."""
+        return np.flatnonzero(self._is_wall)
+
+    @property
     def shape_hint(self) -> Shape:
         """The shape of a row of `A`."""
         return self._normals.shape[1:]

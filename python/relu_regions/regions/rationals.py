@@ -47,10 +47,12 @@ def rounded(numerator: int, denominator: int) -> float:
 
 def quotients(numerators: Integers, denominators: Integers | int, *, exact: bool = False) -> NDArray[Any]:
     """Read-only Fractions, or the nearest floats. The denominators are positive."""
+    above, below = np.broadcast_arrays(np.asarray(numerators, object), np.asarray(denominators, object))
+    # The walls of a box in many inputs are nearly all zeros.
+    result, is_needed = np.full(above.shape, Fraction() if exact else 0.0), above.astype(bool)
     # Python's own overflow leaves a flag that numpy would warn of.
     with np.errstate(all="ignore"):
-        divide = np.frompyfunc(Fraction if exact else rounded, 2, 1)
-        result = np.asarray(divide(numerators, np.asarray(denominators, dtype=object)), object if exact else np.float64)
+        result[is_needed] = np.frompyfunc(Fraction if exact else rounded, 2, 1)(above[is_needed], below[is_needed])
     result.setflags(write=False)
     return result
 

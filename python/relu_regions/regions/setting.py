@@ -97,7 +97,7 @@ class Setting:
             names += [Wall("lower", number)] * bool(lower > -np.inf) + [Wall("upper", number)] * bool(upper < np.inf)
         if chart.walls:
             kept = np.flatnonzero((self._exact_rows(chart.walls)[0] != 0).any(axis=1))
-            rows = np.flatnonzero(domain._is_wall)[kept] if isinstance(domain, Polytope) else kept
+            rows = domain.wall_rows[kept] if isinstance(domain, Polytope) else kept
             names += [Wall("row", row) for row in rows.tolist()]
         return list(zip(self.inspector.walls(), names, strict=True))
 
