@@ -87,6 +87,25 @@ def test_drawing(table, load):
     assert column(table("drawing"), "regions") == [rr.count_regions_exact(case.network, case.box)] * 6
 
 
+def test_interface(load, tmp_path):
+    interface = load("interface")
+    timed = {word for name, _, _ in interface.DOORS for word in name.split()}
+    assert {name for name in [*rr.__all__, *rr.plot.__all__] if name.islower()} <= timed
+    interface.main(["--quick", "--output", str(tmp_path), "--only", "complex", "command count"])
+    rows = list(csv.DictReader((tmp_path / "interface.csv").read_text().splitlines()))
+    assert [row["call"] for row in rows] == ["Partition complex", "Partition complex exact_vertices", "command count"]
+    assert min(float(row["small, ms"]) for row in rows) > 0
+
+
+@pytest.mark.usefixtures("cdd")
+def test_every_call_of_the_interface_benchmark_runs(load, tmp_path):
+    interface = load("interface")
+    for door, (name, family, _) in enumerate(interface.DOORS):
+        if family and not name.startswith("command") and "in a box" not in name:  # Those take a second or more each.
+            (folder := tmp_path / str(door)).mkdir()
+            interface.prepare(door, 0, folder)()
+
+
 def test_convolutional(table, tmp_path):
     digits.write_idx_files(tmp_path, digits.blotches(100, 0, side=28), digits.blotches(3, 1, side=28))
     (weight, bias), (last, _) = networks.layers(np.random.default_rng(0), [784, 5, 1])
@@ -116,3 +135,10 @@ def test_a_peak_that_has_passed_is_still_measured(load):
     run = load("harness").measure(partial, eval, "len(b'x' * 2**26)", seconds=60)
     assert run.value == 2**26
     assert 60 < run.megabytes < 80
+
+
+def test_extremes(table):
+    rows = {row["job"]: row for row in table("extremes")}
+    assert int(rows["784d-1x128, all of space"]["regions"]) == 2**128
+    assert rows["8 of 2d-3x32, threads=1"]["regions"] == rows["8 of 2d-3x32, threads=2"]["regions"]
+    assert float(rows["3d-2x6, generic"]["exact"]) == 0 < float(rows["3d-2x6, twins one ulp apart"]["exact"])

@@ -1,0 +1,248 @@
+"""The time and peak memory of every public function and command, on one thread.
+
+    python benchmarks/interface.py [--only TEXT ...]
+
+Each runs on a small network, a large one, and one with about ten times the large one's regions. Batches of points grow
+in the same way. "growth" is the last time over the one before, so about 10 is linear. Commands include Python's start.
+"""
+
+from __future__ import annotations
+
+import math
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import harness
+import relu_regions as rr
+
+SIZES = ("small", "large", "ten times")
+# Inputs, depth and width at each size. "slow" is for what goes region by region in integers.
+FAMILIES = {
+    "line": [(1, 2, 8), (1, 3, 100), (1, 8, 320)],
+    "plane": [(2, 2, 8), (2, 3, 48), (2, 4, 112)],
+    "space": [(3, 2, 6), (3, 3, 18), (3, 3, 40)],
+    "slow": [(2, 1, 4), (2, 2, 6), (2, 3, 14)],
+    "image": [(784, 2, 3), (784, 2, 6), (784, 2, 8)],
+}
+POINTS = (100, 10_000, 100_000)
+SEED = 8  # No other benchmark uses it, so nothing was tuned on these networks.
+MOST_SECONDS = 20
+
+
+class Job:
+    """Makes calls on one network. What a call needs is built first, off the clock."""
+
+    def __init__(self, family: str, size: int, folder: Path) -> None:
+        case = harness.seeded_case(*FAMILIES[family][size], seed=SEED)
+        self.network, self.box, self.size, self.folder = case.network, case.box, size, folder
+        self.count = POINTS[size]
+
+    def run(self, function: Callable[..., Any], *arguments: object, **options: object) -> Callable[[], Any]:
+        return partial(function, self.network, self.box, *arguments, threads=1, **options)
+
+    def read(self, member: str) -> Callable[[], Any]:
+        return partial(getattr, self.partition, member)
+
+    @cached_property
+    def partition(self) -> rr.Partition:
+        return self.run(rr.enumerate_regions)()
+
+    @property
+    def region(self) -> rr.Region:
+        return rr.region_at(self.network, self.box.sample(1, seed=SEED)[0], self.box)
+
+    def points(self, share: float | None = None) -> Any:
+        return self.box.sample(self.count if share is None else math.ceil(self.count * share), seed=SEED)
+
+    def saved(self) -> Path:
+        self.partition.save(self.folder / "partition")
+        return self.folder / "partition"
+
+    def rounded(self) -> rr.Network:
+        return self.network.with_parameters({k: v.astype(np.float16) for k, v in self.network.parameters().items()})
+
+    def vnnlib(self) -> Path:
+        inputs = [f"X_{k}" for k in range(self.count // 10)]
+        lines = [f"(declare-const {name} Real)" for name in [*inputs, "Y_0"]]
+        lines += [f"(assert (>= {name} -1)) (assert (<= {name} 1))" for name in inputs]
+        (self.folder / "box.vnnlib").write_text("\n".join([*lines, "(assert (>= Y_0 1))"]), encoding="utf-8")
+        return self.folder / "box.vnnlib"
+
+    def command(self, name: str, *options: str) -> Callable[[], Any]:
+        layers = enumerate(self.network.to_layers())
+        np.savez(
+            self.folder / "model.npz", **{f"{n}{k}": a for k, pair in layers for n, a in zip("Wb", pair, strict=True)}
+        )
+        return self.python("-m", "relu_regions", name, "model.npz", "--box", "-1", "1", *options)
+
+    def python(self, *arguments: str) -> Callable[[], Any]:
+        return partial(subprocess.run, [sys.executable, *arguments], cwd=self.folder, check=True, capture_output=True)
+
+    def picture(self, draw: Callable[..., Any]) -> Callable[[], Any]:
+        from matplotlib.figure import Figure
+
+        figure = Figure()
+        ax = figure if draw is rr.plot.layers else figure.add_subplot()
+        return lambda: (self.run(draw, ax=ax)(), figure.savefig(self.folder / "picture.png"))
+
+    def animation(self) -> Callable[[], Any]:
+        from matplotlib.figure import Figure
+
+        draw = partial(rr.plot.animation, [self.network] * 2, self.box, ax=Figure().add_subplot(), threads=1)
+        return lambda: draw().save(self.folder / "frames.gif", writer="pillow")
+
+    def shards(self) -> Callable[[], Any]:
+        import pyarrow.parquet  # noqa: F401 - Its import is not the job.
+
+        return self.run(rr.write_shards, folder=self.folder / "shards")
+
+
+def each(function: Callable[[Any], object], items: Any) -> Callable[[], Any]:
+    return lambda: sum(1 for _ in map(function, items))
+
+
+ONE_THREAD = ("--threads", "1")
+Call = Callable[[Job], Callable[[], Any]]
+# The name, the family of networks, and what makes the call. A family of None has one size.
+DOORS: list[tuple[str, str | None, Call]] = [
+    ("import", None, lambda j: j.python("-c", "import relu_regions")),
+    ("as_network", "line", lambda j: partial(rr.as_network, j.network.to_layers())),
+    ("Network call", "space", lambda j: partial(j.network, j.points())),
+    ("read_vnnlib", "slow", lambda j: partial(rr.read_vnnlib, j.vnnlib())),
+    ("Box sample", "space", lambda j: j.points),
+    ("Polytope sample", "space", lambda j: partial(rr.Polytope(np.ones((1, 3)), [0], within=j.box).sample, j.count)),
+    ("Slice through", "slow", lambda j: partial(rr.Slice.through, np.random.default_rng(SEED).random((3, j.count)))),
+    ("count_regions_exact", "space", lambda j: j.run(rr.count_regions_exact)),
+    ("count_regions_exact linear", "space", lambda j: j.run(rr.count_regions_exact, kind="linear")),
+    ("count_regions_exact 784", "image", lambda j: j.run(rr.count_regions_exact)),
+    ("count_regions_batch", "slow", lambda j: partial(rr.count_regions_batch, [j.network] * 500, j.box, threads=1)),
+    ("count_regions_sampled", "space", lambda j: j.run(rr.count_regions_sampled, samples=j.count, seed=SEED)),
+    ("count_regions_by_layer", "space", lambda j: j.run(rr.count_regions_by_layer)),
+    (
+        "count_regions_around",
+        "space",
+        lambda j: partial(rr.count_regions_around, j.network, j.points(0.01), 0.01, threads=1),
+    ),
+    ("estimate_regions", "space", lambda j: j.run(rr.estimate_regions, seed=SEED)),
+    ("enumerate_regions", "space", lambda j: j.run(rr.enumerate_regions)),
+    ("iter_regions", "space", lambda j: each(id, j.run(rr.iter_regions)())),
+    ("write_shards", "space", Job.shards),
+    ("Partition patterns", "space", lambda j: j.read("patterns")),
+    ("Partition maps", "space", lambda j: j.partition.maps),
+    ("Partition locate", "space", lambda j: partial(j.partition.locate, j.points())),
+    ("Partition volumes", "space", lambda j: j.read("volumes")),
+    ("Partition shapes", "space", lambda j: j.read("shapes")),
+    ("Partition adjacent_pairs", "space", lambda j: j.read("adjacent_pairs")),
+    ("Partition left_to_right", "line", lambda j: j.read("left_to_right")),
+    ("Partition complex", "space", lambda j: each(lambda p: p.complex.f_vector, [j.partition])),
+    ("Partition complex exact_vertices", "slow", lambda j: partial(getattr, j.partition.complex, "exact_vertices")),
+    ("Partition merged", "space", lambda j: j.partition.merged),
+    ("Partition save", "space", lambda j: partial(j.partition.save, j.folder / "partition")),
+    ("Partition load", "space", lambda j: partial(rr.Partition.load, j.saved())),
+    ("LinearPartition load", "space", lambda j: partial(rr.LinearPartition.load, j.saved(), threads=1)),
+    ("region_at", "image", lambda j: partial(rr.region_at, j.network, j.points(0.001)[0])),
+    (
+        "Region halfspaces",
+        "image",
+        lambda j: partial(getattr, rr.region_at(j.network, j.points(0.001)[0]), "halfspaces"),
+    ),
+    ("Region halfspaces in a box", "image", lambda j: partial(getattr, j.region, "halfspaces")),
+    ("Region volume", "space", lambda j: partial(getattr, j.region, "volume")),
+    ("regions_at", "space", lambda j: partial(rr.regions_at, j.network, j.points(), threads=1)),
+    (
+        "regions_at distances",
+        "space",
+        lambda j: partial(getattr, rr.regions_at(j.network, j.points(0.1), threads=1), "distances"),
+    ),
+    ("regions_along", "line", lambda j: partial(rr.regions_along, j.network, [-1], [1], threads=1)),
+    ("explore", "space", lambda j: partial(rr.explore, j.region, 2)),
+    ("output_range", "space", lambda j: j.run(rr.output_range)),
+    ("output_range 784", "image", lambda j: j.run(rr.output_range)),
+    ("lipschitz_constant", "space", lambda j: j.run(rr.lipschitz_constant)),
+    ("check_property", "space", lambda j: j.run(rr.check_property, ([[1]], [-1e3]))),
+    (
+        "check_equivalence",
+        "space",
+        lambda j: partial(rr.check_equivalence, j.network, j.rounded(), j.box, tolerance=1, threads=1),
+    ),
+    ("class_shares", "space", lambda j: j.run(rr.class_shares)),
+    ("class_shares exact", "slow", lambda j: j.run(rr.class_shares, exact=True)),
+    ("decision_boundary", "space", lambda j: j.run(rr.decision_boundary)),
+    ("verify", "slow", lambda j: partial(rr.verify, j.partition)),
+    ("applicable_bounds", "line", lambda j: partial(rr.applicable_bounds, j.network)),
+    ("check_bounds", "space", lambda j: j.run(rr.check_bounds)),
+    ("bounds serra_upper", "slow", lambda j: partial(rr.bounds.serra_upper, 784, [[8, 100, 1000][j.size]] * 10)),
+    ("constructions sawtooth", "slow", lambda j: partial(rr.constructions.sawtooth, j.count // 100)),
+    ("plot function", "line", lambda j: j.picture(rr.plot.function)),
+    ("plot regions", "plane", lambda j: j.picture(rr.plot.regions)),
+    ("plot layers", "plane", lambda j: j.picture(rr.plot.layers)),
+    ("plot as_png", "plane", lambda j: partial(rr.plot.as_png, j.partition)),
+    ("plot pattern_colors", "plane", lambda j: partial(rr.plot.pattern_colors, j.partition)),
+    ("plot animation", "plane", Job.animation),
+    (
+        "plot zero_surface",
+        "space",
+        lambda j: j.run(rr.plot.zero_surface, level=float(np.median(j.network(j.points())))),
+    ),
+    ("command info", "space", lambda j: j.command("info")),
+    ("command count", "space", lambda j: j.command("count", *ONE_THREAD)),
+    (
+        "command enumerate",
+        "space",
+        lambda j: j.command("enumerate", *ONE_THREAD, "--columns", "volume", "map", "-o", "list.csv"),
+    ),
+    ("command check", "space", lambda j: j.command("check", *ONE_THREAD, "--same-as", "model.npz")),
+    ("command plot", "plane", lambda j: j.command("plot", *ONE_THREAD, "-o", "picture.png")),
+    ("command study", None, lambda j: j.python("-m", "relu_regions", "study", "sawtooth", "--quick", *ONE_THREAD)),
+]
+
+
+def prepare(door: int, size: int, folder: Path) -> Callable[[], None]:
+    _, family, call = DOORS[door]
+    job = call(Job(family or "slow", size, folder))
+
+    def without_result() -> None:
+        job()
+
+    return without_result
+
+
+def measured(door: int, sizes: int) -> harness.Row:
+    name, family, _ = DOORS[door]
+    harness.progress(name)
+    row: harness.Row = {"call": name, "networks": family}
+    for size, label in enumerate(SIZES[: sizes if family else 1]):
+        with tempfile.TemporaryDirectory() as folder:
+            run = harness.measure(prepare, door, size, Path(folder), seconds=MOST_SECONDS)
+        row |= {f"{label}, ms": run.failure or 1000 * (run.seconds or 0), f"{label}, MB": round(run.megabytes or 0)}
+        if run.failure:
+            return row
+    return row | ({"growth": row["ten times, ms"] / row["large, ms"]} if "ten times, ms" in row else {})
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = harness.parser(__doc__)
+    parser.add_argument(
+        "--only", metavar="TEXT", nargs="+", default=[""], help="the calls whose names hold one of these"
+    )
+    arguments = parser.parse_args(argv)
+    sizes = 1 if arguments.quick else len(SIZES)
+    doors = [door for door, (name, _, _) in enumerate(DOORS) if any(text in name for text in arguments.only)]
+    harness.write_table([measured(door, sizes) for door in doors], arguments.output, "interface")
+    counts = [
+        {"networks": family}
+        | {SIZES[size]: Job(family, size, Path()).run(rr.count_regions_exact)() for size in range(sizes)}
+        for family in FAMILIES
+    ]
+    harness.write_table(counts, arguments.output, "interface-regions")
+
+
+if __name__ == "__main__":
+    main()
