@@ -56,7 +56,7 @@ def jobs(arguments: argparse.Namespace) -> Iterator[tuple[str, rr.Network, rr.Do
         enlarged = np.kron(digits, np.ones((1, 3, side // 28, side // 28)))
         pictures = (enlarged + np.random.default_rng(0).normal(0, 0.1, enlarged.shape)).astype(np.float32)
         network = rr.as_network(resnet18(width=width // 4), input_shape=pictures.shape[1:])
-        yield "ResNet-18", network, plane(pictures, arguments.patch or (1e-3 if arguments.quick else 1e-5))
+        yield "ResNet-18", network, plane(pictures, arguments.patch or (1e-3 if arguments.quick else 3e-4))
 
 
 def searching(
@@ -94,8 +94,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--extent", type=float, help="a square this much of the digits' width (default: their triangle)"
     )
-    parser.add_argument("--patch", type=float, help="the same for the ResNet (default: 1e-5)")
-    parser.add_argument("--seconds", type=float, default=25, help="for each count (default: %(default)s)")
+    parser.add_argument("--patch", type=float, help="the same for the ResNet (default: 3e-4)")
+    parser.add_argument("--seconds", type=float, default=120, help="for each count (default: %(default)s)")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--counters", action="store_true", help="also print every counter of the core")
     arguments = parser.parse_args(argv)
