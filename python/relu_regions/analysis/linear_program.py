@@ -74,10 +74,12 @@ class _DualSimplex:
 
     def __init__(self, objective: Row, rows: Sequence[Row], lower: Floats, upper: Floats) -> None:
         self.size = len(lower) + 1
-        sides = np.column_stack([lower, upper]).ravel().tolist()
+        # Most boxes have few distinct sides, and most entries of an optimum are at one.
+        distinct, places = np.unique(np.column_stack([lower, upper]).ravel(), return_inverse=True)
+        sides = distinct.tolist()
         self.scale = max((side.as_integer_ratio()[1] for side in sides if math.isfinite(side)), default=1)
-        pairs = [(0, 1), (0, 1), *map(self._as_pair, sides)]
-        self.sides = np.array(pairs, object).reshape(self.size, 2, 2)
+        pairs = np.array([(0, 1), *map(self._as_pair, sides)], object)
+        self.sides = pairs[np.append([0, 0], 1 + places)].reshape(self.size, 2, 2)
         table = np.array([objective, *rows], object)
         table[:, 0] *= self.scale
         self.objective, self.rows = table[0], table[1:]
@@ -156,7 +158,8 @@ class _DualSimplex:
             rests = rests + least * multiples
         denominator = self.determinant * self.scale
         value = None if self.objective @ multiples else Fraction(self.objective @ rests, denominator)
-        return Optimum(value, [Fraction(entry, denominator) for entry in rests[1:]])
+        fractions = {entry: Fraction(entry, denominator) for entry in set(rests[1:])}
+        return Optimum(value, [fractions[entry] for entry in rests[1:]])
 
     def _exchange(self, entering: int, leaving: int, row: Integers, gains: Integers) -> None:
         table = np.vstack([self.inverse, gains[self.size :]])
