@@ -122,6 +122,13 @@ def test_a_damaged_file_is_refused(tmp_path, content, message):
         mnist.load_mnist(tmp_path)
 
 
+def test_a_label_that_is_no_digit_is_refused(tmp_path):
+    write(tmp_path)
+    (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(idx(np.array([4, 13])))
+    with pytest.raises(ValueError, match="not all digits: one is 13"):
+        mnist.load_mnist(tmp_path)
+
+
 def test_downloads_once_and_again_only_what_is_damaged(tmp_path, serve):
     requests = serve("good")
     assert_loaded(*mnist.load_mnist())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import stat
 import warnings
 import zipfile
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from relu_regions._allowance import Allowance
 from relu_regions._extras import require
 from relu_regions.errors import UnsupportedModel
+from relu_regions.importers import zips
 
 _SAFETENSORS_TYPES = {
     "F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "BOOL": "?",
@@ -27,6 +29,7 @@ def read_torch(path: Path) -> Mapping[Any, Any]:
     """What `torch.save` wrote, if that is only tensors and plain data."""
     torch = require("torch", "torch")
     allowance = allowance_after_unpacking(path)
+    _check_sums(path)
     try:
         with warnings.catch_warnings(action="ignore"):  # torch warns of a TorchScript archive, then refuses it.
             loaded = torch.load(path, map_location="cpu", weights_only=True)
@@ -44,11 +47,28 @@ def read_torch(path: Path) -> Mapping[Any, Any]:
     return loaded
 
 
+def _check_sums(path: Path) -> None:
+    """Torch writes checksums, unless it is told to write zeros, and does not compare them when it loads."""
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":  # The format before torch 1.6 has none.
+            return
+        try:
+            with zips.open_zip(file) as archive:
+                for member in archive.infolist():
+                    if member.file_size and member.external_attr & stat.FILE_ATTRIBUTE_DIRECTORY:
+                        # Torch would leave its tensor unset.
+                        raise zipfile.BadZipFile(f"{member.filename!r} is marked as a folder")
+                    if member.CRC:
+                        archive.read(member)
+        except (*zips.DAMAGE, ValueError) as error:
+            raise UnsupportedModel(f"it is truncated or damaged: {error}") from error
+
+
 def allowance_after_unpacking(path: Path) -> Allowance:
     """The file's allowance, less a number for each byte that it unpacks to if it is a zip archive."""
     allowance = Allowance(path.stat().st_size)
     # A file that is no archive, or a damaged one, is left to its reader.
-    with suppress(zipfile.BadZipFile, NotImplementedError), zipfile.ZipFile(path) as archive:
+    with suppress(*zips.DAMAGE), zipfile.ZipFile(path) as archive:
         allowance.spend(sum(member.file_size for member in archive.infolist()), "unpacking it")
     return allowance
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import zipfile
-import zlib
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -15,6 +13,7 @@ from numpy.typing import NDArray
 from relu_regions._allowance import Allowance
 from relu_regions.domains import Box
 from relu_regions.errors import TooLarge, UnsupportedModel
+from relu_regions.importers import zips
 from relu_regions.network import Network
 
 
@@ -42,7 +41,7 @@ def read_box(path: Path) -> Box | None:
 def _arrays(path: Path, only: set[str] | None = None) -> dict[str, NDArray[Any]]:
     allowance = Allowance(path.stat().st_size)
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zips.open_zip(path) as archive:
             members = {member.removesuffix(".npy"): member for member in archive.namelist()}
             arrays = {}
             for name in members.keys() & (only or members.keys()):
@@ -51,7 +50,7 @@ def _arrays(path: Path, only: set[str] | None = None) -> dict[str, NDArray[Any]]
             return arrays
     except TooLarge:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+    except zips.DAMAGE as error:
         raise UnsupportedModel(f"it is not a NumPy .npz archive, or is damaged: {error}") from error
 
 
@@ -65,6 +64,9 @@ def read_array(file: IO[bytes], name: str, allowance: Allowance) -> NDArray[Any]
             raise ValueError(f"its dtype is {dtype}")
         allowance.spend(math.prod(shape), f"the array {name!r}")
         file.seek(0)
-        return npy.read_array(file, allow_pickle=False)
-    except (ValueError, SyntaxError, TokenError) as error:
+        array = npy.read_array(file, allow_pickle=False)
+        if file.read(1):  # A zip's checksum is compared only at the end of the member.
+            raise ValueError("it is longer than its header says")
+        return array
+    except (ValueError, SyntaxError, TokenError, TypeError) as error:
         raise ValueError(f"{name!r} is not an array of real numbers as numpy.save writes one: {error}") from error

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ class Checkpoint:
         if not self._path.exists():
             return None
         contents = read_archive(self._path, "checkpoint", _VERSION)
+        if not _is_well_formed(contents):
+            raise ValueError(f"the checkpoint {self._path} is damaged; delete it to start again")
         cure = "give this run another file, or delete that one"
         if contents["fingerprint"] != self._fingerprint:
             raise ValueError(f"the checkpoint {self._path} is of another network or domain; {cure}")
@@ -68,6 +71,22 @@ class Checkpoint:
         """Save often at first, and less often as the run grows long."""
         if time.monotonic() >= self._due:
             self.save(ledger)
+
+
+def _is_well_formed(contents: dict[str, Any]) -> bool:
+    match contents:
+        case {
+            "fingerprint": str(),
+            "purpose": str(),
+            "name": str(name),
+            "regions": str(regions),
+            "shards": int(shards),
+            "choices": np.ndarray(dtype=np.int32, shape=(total, 3)),
+            "lengths": np.ndarray(dtype=np.int32, ndim=1) as lengths,
+        }:
+            is_whole = bool(lengths.min(initial=0) >= 0 and lengths.sum() == total)
+            return is_whole and name.isalnum() and shards >= 0 and re.fullmatch("0x[0-9a-f]+", regions) is not None
+    return False
 
 
 def _fingerprint(problem: Problem) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,13 @@ from numpy.typing import NDArray
 
 from relu_regions._allowance import Allowance
 from relu_regions.errors import TooLarge
+from relu_regions.importers import zips
 from relu_regions.importers.npz import read_array
 from relu_regions.storage.atomic import atomic_write
 from relu_regions.storage.encoding import decode, encode
 
 _CONTENTS = "contents.json"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, TypeError, AttributeError)
+_DAMAGE = (*zips.DAMAGE, LookupError, TypeError, AttributeError)
 
 
 def write_archive(path: str | os.PathLike[str], kind: str, version: int, contents: Mapping[str, object]) -> None:
@@ -40,7 +40,7 @@ def read_archive(path: str | os.PathLike[str], kind: str, version: int) -> dict[
     with Path(path).expanduser().open("rb") as file:
         allowance = Allowance(os.fstat(file.fileno()).st_size)
         try:
-            with zipfile.ZipFile(file) as archive:
+            with zips.open_zip(file) as archive:
                 allowance.spend(archive.getinfo(_CONTENTS).file_size, "the table of contents")
                 header = json.loads(archive.read(_CONTENTS))
                 if header["format"] != f"relu-regions {kind}":
@@ -60,8 +60,4 @@ def read_archive(path: str | os.PathLike[str], kind: str, version: int) -> dict[
 
 def _array(archive: zipfile.ZipFile, name: str, allowance: Allowance) -> NDArray[Any]:
     with archive.open(name) as member:
-        array = read_array(member, name, allowance)
-        # The checksum is compared only at the end of the member.
-        if member.read(1):
-            raise ValueError(f"{name!r} is longer than its header says")
-    return array
+        return read_array(member, name, allowance)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relu_regions.domains import Box, Chart, Polytope, Slice
-from relu_regions.domains.bodies import Body
+from relu_regions.domains.bodies import Body, BoxBody, WalledBody
 from relu_regions.network import Network
 from relu_regions.stages import Stage, Term
 
@@ -20,6 +20,21 @@ def _slice(**slots: object) -> Slice:
     flat = Slice.__new__(Slice)
     for name in Slice.__slots__:
         setattr(flat, name, slots[name])
+    chart, body = flat._own_chart, flat._own_body
+    box = body.box if isinstance(body, WalledBody) else body
+    (dim,), size = chart.lower.shape, flat._origin.size
+    shapes = [(flat._basis, (dim, size)), (flat._offset, (size,)), (chart.upper, (dim,))]
+    shapes.append((flat._directions, (len(flat._directions), size)))
+    if isinstance(body, WalledBody):
+        shapes.append((body.normals, (len(body.bounds), dim)))
+    if isinstance(box, BoxBody):
+        shapes += [(box.lower, (dim,)), (box.upper, (dim,))]
+    elif box.dim != dim:
+        raise ValueError("its slice has a simplex of another dimension")
+    if any(array.shape != shape for array, shape in shapes) or Network((dim,), chart.lift).output_size != size:
+        raise ValueError("the parts of its slice do not fit together")
+    if chart.walls != ():
+        Network((dim,), chart.walls)  # For its checks of the stages.
     return flat
 
 

@@ -108,6 +108,8 @@ def _read_digits(folder: Path, prefix: str) -> Digits:
     labels = read_idx(_find(folder, f"{prefix}-labels-idx1-ubyte"))
     if images.ndim != 3 or labels.shape != images.shape[:1]:
         raise ValueError(f"the {prefix} files in {folder} do not match: images {images.shape}, labels {labels.shape}")
+    if (labels >= DIGITS).any():
+        raise ValueError(f"the {prefix} labels in {folder} are not all digits: one is {labels.max()}")
     return Digits(np.divide(images, 255, dtype=np.float32), labels.astype(np.int64))
 
 

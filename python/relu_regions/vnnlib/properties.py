@@ -50,7 +50,7 @@ def read_vnnlib(path: str | os.PathLike[str]) -> Property:
 
     Each decimal is rounded once to float64. Input sets are closed, since their boundaries hold no region.
     """
-    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    text = Path(path).expanduser().read_text(encoding="utf-8-sig", errors="replace")
     try:
         return _read(text)
     except ValueError as error:

@@ -7,8 +7,6 @@ import io
 import math
 import operator
 import os
-import zipfile
-import zlib
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -16,6 +14,7 @@ import torch
 
 from relu_regions._allowance import Allowance
 from relu_regions.errors import UnsupportedModel
+from relu_regions.importers import zips
 from relu_regions.importers.torch.archive import dtype_of, read_archive
 from relu_regions.importers.torch.charges import charge
 from relu_regions.importers.torch.module import read
@@ -68,20 +67,11 @@ def read_exported(
     """
     name = os.fspath(path) if isinstance(path, str | os.PathLike) else "the exported program"
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zips.open_zip(path) as archive:
             program = Program(*read_archive(archive))
     except UnsupportedModel as error:
         raise UnsupportedModel(f"cannot read {name}: {error}") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ValueError,
-        RuntimeError,
-    ) as error:
+    except (*zips.DAMAGE, LookupError, TypeError, AttributeError, ValueError) as error:
         raise ValueError(f"{name} is damaged, or was not written by torch.export.save: {error!r}") from error
     shape = program.choose_shape(input_shape, shape_hint)
     if allowance is not None:
