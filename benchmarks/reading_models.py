@@ -9,6 +9,7 @@ import timeit
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import parametrizations, prune
 
 from relu_regions.importers import as_network
 
@@ -34,9 +35,27 @@ def sequential(widths):
     return nn.Sequential(*layers[:-1])
 
 
+def leaky(widths):
+    return nn.Sequential(*(nn.LeakyReLU() if isinstance(part, nn.ReLU) else part for part in sequential(widths)))
+
+
+def pruned(widths):
+    model = sequential(widths)
+    for layer in model[::2]:
+        prune.l1_unstructured(layer, "weight", 0.5)
+    return model
+
+
+def weight_normalised(widths):
+    model = sequential(widths)
+    for layer in model[::2]:
+        parametrizations.weight_norm(layer)
+    return model
+
+
 def best_microseconds(*calls):
     """Takes turns between the calls, so that a busy machine slows them alike."""
-    rounds = [[timeit.timeit(call, number=10) / 10 * 1e6 for call in calls] for _ in range(100)]
+    rounds = [[timeit.timeit(call, number=10) / 10 * 1e6 for call in calls] for _ in range(40)]
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
@@ -53,6 +72,9 @@ def main():
     print(f"{'model':34}{'forward, us':>12}{'reading, us':>12}{'ratio':>8}  (aim: {FORWARD_PASSES_ALLOWED})")
     for build in sequential, Classifier:
         for widths in (2, 8, 1), (2, 16, 16, 1), (2, 64, 64, 64, 64, 1), (784, 8, 8, 10), (784, 128, 10):
+            time_module(build, widths)
+    for build in leaky, pruned, weight_normalised:
+        for widths in (2, 16, 16, 1), (784, 128, 10):
             time_module(build, widths)
     layers = as_network(sequential((2, 4, 4, 1))).to_layers()
     print(f"{'arrays 2-4-4-1':46}{best_microseconds(lambda: as_network(layers))[0]:12.1f}")

@@ -118,6 +118,18 @@ CASES = [
     case("Resize", "x _ _ s", given={"s": [1, 4, 7, 4]}),
     case("Resize", "x s", opset=10, given={"s": [1.0, 1, 2, 3]}),
     case("Upsample", "x s", opset=9, given={"s": [1.0, 1, 2, 3]}),
+    case("Upsample", "x s", opset=9, given={"s": [1.0, 1, 2, 3]}, mode="linear"),
+    case("Upsample", opset=7, scales=[1.0, 1.0, 2.0, 1.5], mode="linear"),
+    case("Resize", "x s", opset=10, given={"s": [1.0, 1, 0.5, 3]}, mode="linear"),
+    case("Resize", "x _ _ s", given={"s": [9, 4]}, mode="linear", axes=[3, 2]),
+    *(
+        case("Resize", inputs, opset=19, given={"s": sizes}, mode="linear", coordinate_transformation_mode=mode)
+        for mode in ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric")
+        for inputs, sizes in (("x _ s", [1, 1, 1.7, 0.6]), ("x _ _ s", [1, 4, 1, 13]))
+    ),
+    case("Sign"),
+    case("ThresholdedRelu"),
+    case("ThresholdedRelu", alpha=-0.5),
 ]
 
 
@@ -139,6 +151,11 @@ def test_opset_6_broadcasts_from_an_axis(tmp_path):
     nodes = [node("Add", "x b", "s", broadcast=1, axis=1), node("PRelu", "s a")]
     network = as_network(saved(build(nodes, (1, 2, 2), opset=6, b=[1.0, 2], a=[0.5, 0.25]), tmp_path))
     assert network(np.full((2, 2), -5)).tolist() == [[-2, -2], [-0.75, -0.75]]
+
+
+def test_the_default_domain_by_its_name(tmp_path):
+    network = as_network(saved(build([node("Relu", "x", domain="ai.onnx")], (1, 2)), tmp_path))
+    assert network([-1, 2]).tolist() == [0, 2]
 
 
 def test_missing_clip_bound_is_no_bound(tmp_path):
@@ -169,8 +186,8 @@ def test_smooth_ending_is_left_off(ending, tmp_path):
         ([node("Log", "x")], "logarithm"),
         ([node("Sqrt", "x")], "Sqrt"),
         ([node("Cast", "x", "i", to=TensorProto.INT64), node("Cast", "i", to=1)], "rounding to INT64"),
-        ([node("Greater", "x c", "g"), node("Where", "g x c")], "chooses between activations"),
-        ([node("Resize", "x _ s", mode="linear")], "only nearest"),
+        ([node("Greater", "x c", "g"), node("Abs", "x", "a"), node("Where", "g a c")], "chooses between activations"),
+        ([node("Resize", "x _ s", mode="cubic")], "only nearest and linear"),
         ([node("RandomNormalLike", "c", "r"), node("Add", "x r")], "RandomNormalLike"),
         ([node("MaxPool", "x", "p i", kernel_shape=[1]), node("Cast", "i", to=1)], "pooling indices"),
         ([node("MaxPool", "x", kernel_shape=[2], dilations=[2], auto_pad="SAME_UPPER")], "give its pads"),

@@ -1,6 +1,7 @@
 """Torch models in the states that people leave them in, and the ones that must be refused."""
 
 import copy
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -291,6 +292,19 @@ def test_a_weight_that_is_not_finite_is_named(bad):
         as_network(model)
 
 
+class RarelySkipped(nn.Module):
+    def __init__(self, generator):
+        super().__init__()
+        self.generator = generator
+
+    def forward(self, x):
+        return x if self.generator.random() < 1e-9 else x.relu()
+
+
+def with_noisy_weights(x, layer):
+    return f.linear(x, (layer.weight * layer.bias).add_(np.random.default_rng().random()))
+
+
 def swallow_errors(x):
     try:
         return x * x.sum().item()
@@ -337,7 +351,6 @@ def through_raw_memory(x):
         (Function(lambda x: x.view(torch.int32).float()), "another dtype"),
         (Function(lambda x: x[:, x.max(1).indices].expand(1, 4)), "indices"),
         (Function(lambda x: x.sort().values), "sort"),
-        (Function(lambda x: torch.where(x > 0, x, x / 8)), "where.*leaky_relu"),
         (Function(lambda x: x * len(x[x > 100])), "index.*depends on the input"),
         (Function(lambda x: x * len(x.nonzero())), "nonzero"),
         (Function(lambda x: x if x.sum() > 0 else -x), "control flow"),
@@ -354,6 +367,14 @@ def through_raw_memory(x):
         (Function(lambda x: x + torch.randn_like(x)), "randn_like.*random"),
         (Function(lambda x: x + torch.zeros(4).normal_()), "normal.*random"),
         (Function(lambda x: x + torch.tensor(np.random.default_rng().random(4)).float()), "from run to run"),
+        (Function(lambda x: x * np.random.default_rng().random()), "from run to run"),
+        (Function(lambda x: f.leaky_relu(x, random.Random().random())), "from run to run"),
+        (Function(lambda x: x * random.random()), "random numbers are drawn"),
+        (Function(lambda x: x if random.random() < 1 - 1e-9 else -x), "random numbers are drawn"),
+        (Function(lambda x: x.roll(np.random.randint(4), 1)), "random numbers are drawn"),  # noqa: NPY002
+        (Function(with_noisy_weights, nn.Linear(4, 4)), "from run to run"),
+        (RarelySkipped(random.Random(0)), "random numbers are drawn"),
+        (RarelySkipped(np.random.default_rng(0)), "random numbers are drawn"),
         (Function(in_another_thread), "from run to run"),
         (Function(through_raw_memory), "differs"),
         (Function(torch.ones_like), "does not come from its input"),
@@ -394,6 +415,16 @@ def test_a_wrong_reading_is_caught(monkeypatch, request):
     request.addfinalizer(tracer._plan.cache_clear)
     with pytest.raises(UnsupportedModel, match=r"leaky_relu.*differs"):
         read_and_compare(nn.LeakyReLU(0.02), (8,))
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [lambda layer: prune.l1_unstructured(layer, "weight", 0.5), nn.utils.parametrizations.weight_norm],
+)
+def test_prepared_weights_need_one_run(prepare):
+    model, runs = nn.Sequential(prepare(nn.Linear(2, 3)), nn.LeakyReLU(0.2)), []
+    model.register_forward_hook(lambda *_: runs.append(1))
+    assert (as_network(model).gate_count, len(runs)) == (3, 1)
 
 
 def test_reading_does_not_import_the_compiler():

@@ -1,6 +1,7 @@
 """Each torch operation, read and compared with torch itself."""
 
 import itertools
+from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
@@ -44,6 +45,12 @@ MODULES = [
     (lambda: nn.Sequential(nn.ConstantPad2d(1, 0.25), nn.AvgPool2d(3)), 0),
     (lambda: nn.Upsample(scale_factor=2), 0),
     (lambda: nn.Upsample(size=(9, 4), mode="nearest-exact"), 0),
+    (lambda: nn.Upsample(scale_factor=2, mode="bilinear"), 0),
+    (lambda: nn.Upsample(scale_factor=(1.7, 0.6), mode="bilinear"), 0),
+    (lambda: nn.Upsample(scale_factor=(1.1, 1.5), mode="bilinear"), 0),
+    (lambda: nn.UpsamplingBilinear2d((12, 1)), 0),
+    (lambda: nn.Sequential(nn.Flatten(2), nn.Upsample(1001, mode="linear")), 0),
+    (lambda: nn.Sequential(nn.Unflatten(1, (2, 2)), nn.Upsample((3, 5, 6), mode="trilinear")), 0),
     (lambda: nn.PixelShuffle(2), 0),
     (lambda: nn.Unfold(2, padding=1), 0),
     (lambda: nn.MaxPool2d(2), 36),
@@ -174,6 +181,22 @@ def test_to_torch_keeps_the_function_and_its_gates(function, gates):
     again = as_network(module)
     assert_computes(again, module)
     assert (again.input_shape, again.gate_count) == (IMAGE, gates)
+
+
+def test_batch_norm_rounds_its_factor_and_offset_once():
+    torch.manual_seed(0)
+    norm = with_random_statistics(nn.BatchNorm1d(200)).double()
+    (stage,) = as_network(norm, input_shape=200).stages
+    tensors = norm.running_mean, norm.running_var, norm.weight, norm.bias
+    with localcontext(prec=100):
+        mean, variance, scale, shift = (np.array(list(map(Decimal, tensor.tolist()))) for tensor in tensors)
+        factor = scale / np.sqrt(variance + Decimal(norm.eps))
+        assert stage.terms[0].weights.tolist() == list(map(float, factor))
+        assert stage.bias.tolist() == list(map(float, shift - mean * factor))
+
+
+def test_interpolation_passes_the_check_on_a_long_axis():
+    read_and_compare(nn.Upsample(2999, mode="linear"), (1, 1000))
 
 
 def test_pooling_geometry():

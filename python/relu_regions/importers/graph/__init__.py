@@ -35,10 +35,13 @@ from relu_regions.importers.graph.gates import (
     reduce_max,
     reduce_min,
     relu,
+    sign,
     smooth,
     step,
 )
+from relu_regions.importers.graph.interpolation import corners_aligned, interpolate, pixel_centres
 from relu_regions.importers.graph.movement import concatenate, pad, rearrange, stack
+from relu_regions.importers.graph.selection import product, where
 from relu_regions.importers.graph.windows import (
     adaptive_average_pool,
     adaptive_max_pool,
@@ -62,9 +65,11 @@ __all__ = [
     "clamp",
     "concatenate",
     "convolution",
+    "corners_aligned",
     "divide",
     "greater",
     "greater_equal",
+    "interpolate",
     "leaky_relu",
     "linear",
     "matmul",
@@ -74,15 +79,19 @@ __all__ = [
     "multiply",
     "negate",
     "pad",
+    "pixel_centres",
+    "product",
     "rearrange",
     "reduce_max",
     "reduce_mean",
     "reduce_min",
     "reduce_sum",
     "relu",
+    "sign",
     "smooth",
     "stack",
     "step",
     "subtract",
     "transposed_convolution",
+    "where",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -125,18 +126,38 @@ def add_at(x: Operand, positions: ArrayLike, addends: Operand) -> Tensor:
 def batch_norm(  # noqa: PLR0917
     x: Tensor, mean: Operand, variance: Operand, scale: Operand | None, shift: Operand | None, epsilon: float
 ) -> Tensor:
-    """Normalisation of axis 1 by stored statistics, as one factor and one offset in float64 for each channel."""
+    """Normalisation of axis 1 by stored statistics, as one factor and one offset for each channel, rounded once."""
 
     def per_channel(values: Operand, what: str) -> Floats:
         floats = exact_floats(constant(values, what), what)
         return floats.reshape(floats.shape + (1,) * (x.ndim - 1 - floats.ndim))
 
-    spread = per_channel(variance, "the variance") + epsilon
-    if not (spread > 0).all():
-        raise ValueError("its variance plus epsilon is not positive")
-    factor = per_channel(1.0 if scale is None else scale, "the scale") / np.sqrt(spread)
-    offset = per_channel(0.0 if shift is None else shift, "the shift") - per_channel(mean, "the mean") * factor
+    factor, offset = np.vectorize(_normalisation, [np.float64] * 2)(
+        per_channel(mean, "the mean"),
+        per_channel(variance, "the variance"),
+        per_channel(1.0 if scale is None else scale, "the scale"),
+        per_channel(0.0 if shift is None else shift, "the shift"),
+        exact_floats(epsilon, "epsilon"),
+    )
     return _scale_and_shift(x, factor, offset)
+
+
+def _normalisation(*numbers: float) -> tuple[float, float]:
+    """The floats nearest to `scale / sqrt(variance + epsilon)` and to `shift - mean * that`."""
+    mean, variance, scale, shift, epsilon = map(Fraction, numbers)
+    if (spread := variance + epsilon) <= 0:
+        raise ValueError("its variance plus epsilon is not positive")
+    square, unit = spread.numerator * spread.denominator, spread.denominator
+    while True:  # The root is bracketed ever more tightly. If it is irrational, neither result lies on a tie.
+        square, unit = square << 160, unit << 80
+        root = math.isqrt(square)
+        factors = (scale * Fraction(unit, end) for end in {root, root + (root * root != square)})
+        try:
+            results = {(float(factor), float(shift - mean * factor)) for factor in factors}
+        except OverflowError:
+            raise ValueError("its scale or shift is too large for float64") from None
+        if len(results) == 1:
+            return results.pop()
 
 
 def _signed_sum(a: Operand, b: Operand, sign: float) -> Tensor:
@@ -166,7 +187,9 @@ def _as_bias(x: Tensor, offset: Floats) -> Tensor | None:
     by_channel = offset.reshape(len(stage.bias), -1)
     if (by_channel != by_channel[:, :1]).any():
         return None
-    return x.builder.emit(replace(stage, bias=by_channel[:, 0]), x.shape)
+    biased = x.builder.emit(replace(stage, bias=by_channel[:, 0]), x.shape)
+    x.builder.shifted[biased.refs.item(0)] = x.refs.item(0), offset.ravel()
+    return biased
 
 
 def _last_two_swapped(axes: int) -> list[int]:

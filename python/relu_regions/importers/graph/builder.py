@@ -89,6 +89,8 @@ class Builder:
         """The reference to each value's first unit, and then the first that is unused."""
         self.constants = np.zeros(1)
         """Reference `-k` is `constants[k]`."""
+        self.shifted: dict[int, tuple[int, Floats]] = {}
+        """By its first reference, each layer that repeats another with a bias: the other's first, and the offsets."""
 
     @property
     def input(self) -> Tensor:

@@ -35,6 +35,11 @@ def step(x: Tensor) -> Tensor:
     return x.builder.emit(Step(x.builder.value_of(x)), x.shape)
 
 
+def sign(x: Tensor) -> Tensor:
+    """-1, 0 or 1, as two steps."""
+    return subtract(step(x), step(negate(x)))
+
+
 def greater_equal(a: Operand, b: Operand) -> Tensor:
     """1 where `a >= b`, else 0."""
     return step(subtract(a, b))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ import onnx
 from relu_regions._allowance import Allowance
 from relu_regions.errors import TooLarge, UnsupportedModel
 from relu_regions.importers.graph import Tensor
+from relu_regions.importers.graph.builder import builder_of
 from relu_regions.importers.onnx.node import Array, Node, Value, place
 from relu_regions.importers.onnx.operators import CONSTANT_OPERATORS, OPERATORS, OWN_ON_CONSTANTS
 
@@ -30,6 +33,10 @@ MALFORMED = (
 )
 
 
+class _ShapeNotKnownError(Exception):
+    """Ends a rehearsal, which has then found nothing."""
+
+
 class Interpreter:
     """Runs the nodes that the outputs need. Nodes with constant inputs are computed in the file's own types."""
 
@@ -38,6 +45,14 @@ class Interpreter:
         self._folder = folder
         self._allowance = allowance
         self._fixed_batch = fixed_batch
+        self._is_rehearsal = False
+
+    def rehearse(self, graph: onnx.GraphProto, outputs: Sequence[str], outer: ChainMap[str, Value]) -> None:
+        """Run on shapes alone, so that a damaged size is refused before anything that large is built."""
+        twin = Interpreter(self._opsets, self._folder, copy.copy(self._allowance), self._fixed_batch)
+        twin._is_rehearsal = True
+        with suppress(_ShapeNotKnownError):
+            twin.run(graph, outputs, outer)
 
     def run(self, graph: onnx.GraphProto, outputs: Sequence[str], outer: ChainMap[str, Value]) -> list[Value]:
         """The named values of `graph`, which may read those of `outer`."""
@@ -53,6 +68,8 @@ class Interpreter:
         return [_look_up(scope, name) for name in outputs]
 
     def _apply(self, proto: onnx.NodeProto, scope: ChainMap[str, Value]) -> list[Value]:
+        if proto.domain == "ai.onnx":  # The default domain's other name.
+            proto.domain = ""
         operator = f"{proto.domain}.{proto.op_type}" if proto.domain else proto.op_type
         operands = [_look_up(scope, name) if name else None for name in proto.input]
         is_constant = not any(operand and isinstance(operand.array, Tensor) for operand in operands)
@@ -65,6 +82,8 @@ class Interpreter:
         if operator == "Reshape":
             operands = self._with_batch_of_one(*operands)
         node = Node(proto, operands, self._opsets, self._allowance)
+        if self._is_rehearsal and not is_constant and operator not in {*OWN_ON_CONSTANTS, "Reshape"}:
+            return _placeholders(node)
         result = _fold(node) if is_constant and operator not in OWN_ON_CONSTANTS else OPERATORS[operator](node)
         if node.unread:
             raise UnsupportedModel(f"its attribute {min(node.unread)!r} is not supported")
@@ -132,6 +151,16 @@ def needed(graph: onnx.GraphProto, outputs: Iterable[str]) -> tuple[list[onnx.No
 def subgraphs(proto: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     """The branches or body of a node."""
     return (attribute.g for attribute in proto.attribute if attribute.HasField("g"))
+
+
+def _placeholders(node: Node) -> list[Value]:
+    """Tensors of the inferred shapes, which take no memory."""
+    builder, values = builder_of(*node.inputs), []
+    for shape, element_type in zip(node.output_shapes, node.output_types, strict=True):
+        if shape is None or min(shape, default=0) < 0 or node.attribute("ceil_mode"):  # Inference can be wrong there.
+            raise _ShapeNotKnownError
+        values.append(Value(Tensor(builder, np.broadcast_to(np.int64(0), shape)), element_type))
+    return values
 
 
 def _fold(node: Node) -> list[Array]:

@@ -44,7 +44,9 @@ def read(path: Path, *, input_shape: Shape | None = None, shape_hint: Shape | No
     x = Value(builder.input.reshape((1, *shape) if batch else shape), source.type.tensor_type.elem_type)
     interpreter = Interpreter(_opsets(model), path.parent, allowance, max(batch, 1))
     try:
-        arrays = [value.array for value in interpreter.run(model.graph, outputs, ChainMap({source.name: x}))]
+        scope = ChainMap({source.name: x})
+        interpreter.rehearse(model.graph, outputs, scope)
+        arrays = [value.array for value in interpreter.run(model.graph, outputs, scope)]
         tensors = [array for array in arrays if isinstance(array, graph.Tensor)]
         if not tensors:
             raise UnsupportedModel("its output does not depend on its input")

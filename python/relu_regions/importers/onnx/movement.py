@@ -24,7 +24,6 @@ DATA_INPUTS = {
     "Concat": slice(None),
     "ScatterElements": slice(0, 3, 2),
     "ScatterND": slice(0, 3, 2),
-    "Where": slice(1, 3),
 }  # fmt: skip
 
 
@@ -47,31 +46,6 @@ def move(node: Node) -> list[Array]:
 
     operands = [node.inputs[index] for index in data]
     return [graph.rearrange(output(position), *operands) for position in range(len(node.proto.output))]
-
-
-def resize(node: Node) -> list[Array]:
-    """Resize and Upsample, by nearest neighbours."""
-    transformation = node.attribute("coordinate_transformation_mode")
-    if node.attribute("mode") != "nearest" or transformation == "tf_crop_and_resize":
-        raise UnsupportedModel("only nearest-neighbour resizing, with no cropping, can be read")
-    x, shape = node.inputs[0], node.output_shapes[0]
-    # The reference implementation lacks the forms before opset 11, and the one that tf2onnx writes.
-    if node.version <= 10:
-        scales, shift = node.argument("scales", 1), 0.0
-        if min(scales) < 1:
-            raise UnsupportedModel("before opset 11, ONNX does not say how to round when shrinking; use a newer opset")
-    elif transformation == "tf_half_pixel_for_nn" and node.attribute("nearest_mode") == "floor":
-        node.ignore("cubic_coeff_a", "exclude_outside", "extrapolation_value")
-        scales, shift = node.argument("scales", 2), 0.5
-    else:
-        return move(node)
-    if shape is None:
-        raise UnsupportedModel("the shape of its result is not determined")
-    sources = [
-        np.minimum((np.arange(size, dtype=np.float32) + shift) / np.float32(scale), length - 1).astype(np.int64)
-        for size, scale, length in zip(shape, scales or np.divide(shape, x.shape), x.shape, strict=True)
-    ]
-    return [x[np.ix_(*sources)]]
 
 
 def squeeze(node: Node) -> Array:

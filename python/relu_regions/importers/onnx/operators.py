@@ -13,7 +13,7 @@ from relu_regions.errors import UnsupportedModel
 from relu_regions.importers import graph
 from relu_regions.importers.graph import Tensor
 from relu_regions.importers.graph.builder import builder_of
-from relu_regions.importers.onnx import movement, windows
+from relu_regions.importers.onnx import movement, resizing, windows
 from relu_regions.importers.onnx.node import Array, Node, is_float, place
 
 Operator = Callable[[Node], Array | list[Array]]
@@ -109,13 +109,8 @@ def _hard_sigmoid(node: Node) -> Tensor:
     return graph.clamp(graph.add(graph.multiply(node.inputs[0], node.attribute("alpha")), node.attribute("beta")), 0, 1)
 
 
-def _where(node: Node) -> Array | list[Array]:
-    condition, if_true, if_false = node.inputs
-    if not isinstance(condition, Tensor):
-        return movement.move(node)
-    if isinstance(if_true, Tensor) or isinstance(if_false, Tensor):
-        raise UnsupportedModel("it chooses between activations by the data; use a gate such as LeakyRelu, Clip or Max")
-    return graph.add(graph.multiply(condition, if_true), graph.multiply(graph.subtract(1, condition), if_false))
+def _thresholded_relu(node: Node) -> Tensor:
+    return graph.where(graph.greater(node.inputs[0], node.attribute("alpha")), node.inputs[0], 0.0)
 
 
 def _cast(node: Node) -> Array:
@@ -191,7 +186,7 @@ OPERATORS: dict[str, Operator] = {
     "MaxPool": windows.max_pool,
     "Mean": _mean,
     "Min": lambda node: graph.minimum(*node.inputs) if len(node.inputs) > 1 else node.inputs[0],
-    "Mul": _binary(graph.multiply),
+    "Mul": _binary(graph.product),
     "Neg": _plain(graph.negate),
     "Not": lambda node: graph.subtract(1, node.inputs[0]),
     "PRelu": _prelu,
@@ -201,15 +196,17 @@ OPERATORS: dict[str, Operator] = {
     "ReduceMin": _reduction(graph.reduce_min),
     "ReduceSum": _reduction(graph.reduce_sum),
     "Relu": _plain(graph.relu),
-    "Resize": movement.resize,
+    "Resize": resizing.resize,
     "Shape": _shape,
+    "Sign": _plain(graph.sign),
     "Size": lambda node: np.array(node.inputs[0].size, dtype=np.int64),
     "Squeeze": movement.squeeze,
     "Sub": _subtract,
     "Sum": _sum,
+    "ThresholdedRelu": _thresholded_relu,
     "Unsqueeze": movement.unsqueeze,
-    "Upsample": movement.resize,
-    "Where": _where,
+    "Upsample": resizing.resize,
+    "Where": _plain(graph.where),
     "ai.onnx.ml.Scaler": _scaler,
     "ai.onnx.ml.ZipMap": _passes_through("classlabels_int64s", "classlabels_strings"),
 }
@@ -222,6 +219,6 @@ CONSTANT_OPERATORS = frozenset(
     (
         "And", "Ceil", "ConstantOfShape", "DequantizeLinear", "Equal", "Exp", "EyeLike", "Floor", "Mod", "Or", "Pow",
         "QuantizeLinear", "Range", "Reciprocal", "ReduceL1", "ReduceL2", "ReduceProd", "ReduceSumSquare", "Round",
-        "Sign", "Softplus", "Sqrt", "Xor",
+        "Softplus", "Sqrt", "Xor",
     )
 )  # fmt: skip

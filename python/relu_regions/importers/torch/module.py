@@ -18,6 +18,7 @@ from relu_regions._validation import check_size
 from relu_regions.errors import TooLarge, UnsupportedModel
 from relu_regions.importers.torch.memory import address
 from relu_regions.importers.torch.places import place
+from relu_regions.importers.torch.randomness import generator_states, stated_floats
 from relu_regions.importers.torch.shapes import Shape, candidates
 from relu_regions.importers.torch.tracer import Tracer, tensors_in
 from relu_regions.network import Network
@@ -66,24 +67,36 @@ def _with_and_without_batch(shapes: Iterator[Shape]) -> Iterator[tuple[Shape, Sh
 def _read_at(
     modules: Sequence[torch.nn.Module], own_tensors: list[torch.Tensor], shape: Shape, batch: Shape, *, is_guess: bool
 ) -> Network:
-    tracer, output = _trace(modules, _probe_input(batch + shape, own_tensors[0], phase=0.0), shape)
+    states = generator_states(modules)
+    tracer, output = _trace(modules, own_tensors, shape, batch, phase=0.0)
     network = tracer.finish(output)
     if is_guess and output.ndim > 1 and len(output) != 1:
         raise _DoesNotRunError(f"it gives a batch of {len(output)} outputs")
-    if not tracer.constants <= set(map(address, own_tensors)):
-        # A tensor made during the run may have come from the input unseen, as by a custom kernel or another thread.
-        # If it is a true constant, another input gives the same network, bit for bit.
-        tracer, output = _trace(modules, _probe_input(batch + shape, own_tensors[0], phase=2.0), shape)
+    later_states = generator_states(modules)
+    has_new_scalars = tracer.scalars and not tracer.scalars <= stated_floats(modules)
+    if has_new_scalars or later_states != states or not tracer.constants <= tracer.fixed.keys():
+        # A number made during the run may be random, or have come from the input unseen, as by a custom kernel or
+        # another thread. If it is a true constant, another input gives the same network, bit for bit.
+        tracer, output = _trace(modules, own_tensors, shape, batch, phase=2.0)
+        # Two draws can choose the same branch. A draw in one run alone may be another thread's.
+        if states != later_states != generator_states(modules):
+            raise UnsupportedModel(
+                "random numbers are drawn from Python's random or from numpy while the model runs; "
+                "draw them only if self.training, and not in another thread"
+            )
         if pickle.dumps(tracer.finish(output)) != pickle.dumps(network):
             raise UnsupportedModel(
-                "the model uses a tensor that changes from run to run and is not computed by torch operations on its "
+                "the model uses a number that changes from run to run and is not computed by torch operations on its "
                 "input; remove the random numbers, custom kernel or thread that makes it"
             )
     return network
 
 
-def _trace(modules: Sequence[torch.nn.Module], x: torch.Tensor, shape: Shape) -> tuple[Tracer, torch.Tensor]:
-    tracer = Tracer(modules[0], x, shape)
+def _trace(
+    modules: Sequence[torch.nn.Module], own_tensors: list[torch.Tensor], shape: Shape, batch: Shape, *, phase: float
+) -> tuple[Tracer, torch.Tensor]:
+    x = _probe_input(batch + shape, own_tensors[0], phase)
+    tracer = Tracer(modules[0], x, shape, set(map(address, own_tensors)))
     with _evaluation_mode(modules):
         try:
             outputs = tensors_in([tracer.run(x)])

@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,11 @@ SMOOTH = frozenset({"softmax", "_softmax", "log_softmax", "_log_softmax", "sigmo
 
 AFTER_SMOOTH = frozenset({"log", "exp"})
 """Left off along with one of `SMOOTH`, as in `log(softmax(x))`."""
+
+INTERPOLATIONS = frozenset({"upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"})
+
+PREPARING_WEIGHTS = frozenset({"mul", "_weight_norm", "_weight_norm_interface"})
+"""What pruning and weight norm compute from a model's own tensors."""
 
 SHAPE_ONLY = frozenset(
     {"empty_like", "full_like", "ones_like", "zeros_like"}
@@ -149,9 +156,7 @@ def _rrelu(x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool
 
 
 def _threshold(x: Tensor, threshold: float, value: float) -> Tensor:
-    if value != threshold:
-        raise UnsupportedModel("a threshold that jumps is not supported; give a value equal to the threshold")
-    return graph.clamp(x, threshold)
+    return graph.clamp(x, threshold) if value == threshold else graph.where(graph.greater(x, threshold), x, value)
 
 
 def _heaviside(x: Operand, at_zero: Operand) -> Tensor:
@@ -161,14 +166,19 @@ def _heaviside(x: Operand, at_zero: Operand) -> Tensor:
     return graph.greater_equal(x, 0.0) if values[0] else graph.greater(x, 0.0)
 
 
-def _where(condition: Operand, a: Operand, b: Operand) -> Tensor:
-    if not isinstance(condition, Tensor):
-        return graph.rearrange(partial(np.where, condition), a, b)
-    if isinstance(a, Tensor) or isinstance(b, Tensor):
-        raise UnsupportedModel(
-            "choosing activations by the data is not supported; use relu, leaky_relu, clamp or maximum"
-        )
-    return graph.add(graph.multiply(condition, a), graph.multiply(graph.subtract(1.0, condition), b))
+def _interpolate(x: Tensor, sizes: Sequence[int], align_corners: bool, *scales: float | None) -> Tensor:
+    for axis, (outputs, scale) in enumerate(zip_longest(sizes, scales), 2):
+        length = x.shape[axis]
+        if align_corners or outputs == length:  # Torch copies an axis that keeps its length, whatever the scale.
+            positions = graph.corners_aligned(length, outputs)
+        else:
+            positions = graph.pixel_centres(outputs, Fraction(scale) if scale else Fraction(outputs, length))
+        x = graph.interpolate(x, axis, positions)
+    return x
+
+
+def _masked_fill(x: Any, mask: Any, value: Operand) -> Tensor:
+    return graph.where(mask, value, x)
 
 
 def _overwritten(target: Any, source: Operand, _non_blocking: bool = False) -> Tensor:
@@ -180,6 +190,10 @@ def _overwritten(target: Any, source: Operand, _non_blocking: bool = False) -> T
 def _index_put(x: Any, indices: Sequence[Any], values: Operand, accumulate: bool = False) -> Tensor:
     if accumulate:
         raise UnsupportedModel("accumulate=True is not supported; use index_add")
+    mask, *others = indices
+    is_filling = not others and not isinstance(values, Tensor) and np.ndim(values) == 0
+    if is_filling and isinstance(mask, Tensor) and mask.shape == x.shape:  # As in x[x < 0] = 0.
+        return _masked_fill(x, mask, values)
     return _moved("index_put", (0, 2), x, indices, values)
 
 
@@ -218,7 +232,8 @@ _MOVE_FIRST_ARGUMENT = (
 MOVES: dict[str, Handler] = {
     **{name: partial(_moved, name, (0,)) for name in _MOVE_FIRST_ARGUMENT},
     **{name: partial(_moved, name, (0, 1)) for name in ("slice_scatter", "select_scatter")},
-    **{name: partial(_moved, name, (0, 2)) for name in ("constant_pad_nd", "masked_fill")},
+    "constant_pad_nd": partial(_moved, "constant_pad_nd", (0, 2)),
+    "masked_fill": _masked_fill,
     **{name: lambda x, **_: x for name in ("clone", "_to_copy")},
     "_unsafe_view": Tensor.reshape,
     "index_put": _index_put,
@@ -241,7 +256,7 @@ HANDLERS: dict[str, Handler] = {
     "sub": _sub,
     "rsub": lambda a, b, alpha=1: _sub(b, a, alpha),
     "neg": graph.negate,
-    "mul": graph.multiply,
+    "mul": graph.product,
     "div": _div,
     "linear": _linear,
     **dict.fromkeys(("matmul", "mm", "bmm", "mv", "dot"), graph.matmul),
@@ -256,6 +271,7 @@ HANDLERS: dict[str, Handler] = {
     **{f"_adaptive_avg_pool{axes}d": partial(_adaptive, graph.adaptive_average_pool, axes) for axes in (2, 3)},
     **{f"max_pool{axes}d{form}": partial(_max_pool, axes) for axes in (1, 2, 3) for form in ("", "_with_indices")},
     **{f"adaptive_max_pool{axes}d": partial(_adaptive, graph.adaptive_max_pool, axes) for axes in (2, 3)},
+    **{f"{name}.default": _interpolate for name in INTERPOLATIONS},
     "relu": graph.relu,
     "leaky_relu": lambda x, slope=0.01: graph.leaky_relu(x, slope),
     "_prelu_kernel": graph.leaky_relu,
@@ -272,7 +288,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("amax", "max.default", "max.dim"), _reduction(graph.reduce_max)),
     **dict.fromkeys(("amin", "min.default", "min.dim"), _reduction(graph.reduce_min)),
     "heaviside": _heaviside,
-    "sign": lambda x: graph.subtract(graph.step(x), graph.step(graph.negate(x))),
-    "where.self": _where,
+    "sign": graph.sign,
+    "where.self": graph.where,
 }
 """By `name` or `name.overload`. Where an operator has several results, the handler gives the first."""

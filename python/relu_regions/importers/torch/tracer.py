@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 from torch._ops import OpOverload
 from torch.overrides import TorchFunctionMode
@@ -82,7 +83,7 @@ def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
 class Tracer(TorchDispatchMode):
     """Sees every operator of one run. Under inference mode they arrive whole: `linear`, not `t` and `addmm`."""
 
-    def __init__(self, model: torch.nn.Module, x: torch.Tensor, input_shape: Sequence[int]) -> None:
+    def __init__(self, model: torch.nn.Module, x: torch.Tensor, input_shape: Sequence[int], own: set[int]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.model = model
         self.builder = graph.Builder(input_shape)
@@ -93,6 +94,10 @@ class Tracer(TorchDispatchMode):
         """Kept, since the model may catch what is raised through it and TorchScript changes its type."""
         self.constants: set[int] = set()
         """The storages that were read as constants."""
+        self.scalars: set[float] = set()
+        """The Python floats that were."""
+        self.fixed: dict[int, torch.Tensor | None] = dict.fromkeys(own)
+        """The model's own storages, and weights prepared from those alone, which are held to keep their addresses."""
         self.overwritten: list[tuple[torch.Tensor, torch.Tensor]] = []
         self.outer_name: str | None = None
         self.is_dispatching = False
@@ -156,7 +161,9 @@ class Tracer(TorchDispatchMode):
         written = tensors_in([args[k] if k < len(args) else kwargs.get(name) for k, name in plan.written])
         self.overwritten += [(t.detach(), t.clone()) for t in written if t.numel() and not self.shadows_of([t])]
         if (not traced and not plan.is_random) or plan.name in operations.SHAPE_ONLY:
-            return func(*args, **kwargs)
+            for tensor in written:
+                self.fixed.pop(address(tensor), None)
+            return self._untraced(func, plan, args, kwargs)
         refusal = next((shadow.refusal for shadow in traced if shadow.refusal is not None), None)
         is_readable = is_known or (plan.name in operations.AFTER_SMOOTH and traced[0].left_off is not None)
         if refusal is None and traced and is_readable:
@@ -166,6 +173,14 @@ class Tracer(TorchDispatchMode):
         is_random = plan.is_random and not any(word in plan.name for word in ("attention", "rnn"))
         refusal = refusal or self._message(plan.name, _RANDOM if is_random else _UNKNOWN)
         return self._refused(func, [result, written], refusal)
+
+    def _untraced(self, func: OpOverload, plan: Plan, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        result = func(*args, **kwargs)
+        if plan.name in operations.PREPARING_WEIGHTS and not plan.written:
+            factors = args[:2]
+            if all(isinstance(factor, torch.Tensor) and address(factor) in self.fixed for factor in factors):
+                self.fixed.update((address(tensor), tensor) for tensor in tensors_in([result]))
+        return result
 
     def _decomposed(self, func: OpOverload, plan: Plan, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         outer_name, self.outer_name = self.outer_name, self.outer_name or plan.name
@@ -197,8 +212,9 @@ class Tracer(TorchDispatchMode):
             return self._refused(func, [result], self._message(plan.name, str(error)))
         except (ValueError, TooLarge) as error:
             self.fail(plan.name, str(error), type(error))
-        shift = operands[2] if "batch_norm" in plan.name else None
-        if not self.probe.agrees(reading, first, folded=shift):
+        if plan.name == "index_put" and any(t.dtype != torch.bool for t in tensors_in(args[1]) if self.shadows_of([t])):
+            self.fail(plan.name, "an index that depends on the input is not supported")
+        if not self.probe.agrees(reading, first, folded=_hidden_terms(plan.name, args)):
             self.fail(plan.name, "torch's result differs from the operation's definition by more than rounding")
         self.memory.write(first, reading)
         for other in others:
@@ -217,6 +233,8 @@ class Tracer(TorchDispatchMode):
                 return self.memory.read(value, shadow)
             self.constants.add(key)
             return snapshot(value) if copy else as_array(value, "a constant")
+        if isinstance(value, float):
+            self.scalars.add(value)
         return [self._lifted(item, copy) for item in value] if isinstance(value, list | tuple) else value
 
     def _refused(self, func: OpOverload, outputs: list[Any], refusal: str) -> Any:
@@ -264,6 +282,13 @@ def _spared(args: Sequence[Any], plan: Plan) -> Sequence[Any]:
     if "batch_norm" not in plan.name:
         return args
     return [value.clone() if isinstance(value, torch.Tensor) and value.ndim == 1 else value for value in args]
+
+
+def _hidden_terms(name: str, args: Sequence[Any]) -> Any:
+    """Numbers that torch rounds on the way, which the reading's stages do not show."""
+    if name in operations.INTERPOLATIONS:  # It rounds positions, which are as large as an axis is long.
+        return as_array(args[0], "the input").astype(np.float64) * max(args[0].shape)
+    return as_array(args[2], "the shift") if "batch_norm" in name and args[2] is not None else None
 
 
 def _keeps_values(name: str, traced: list[Shadow], dtype: torch.dtype) -> bool:
