@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "cells/cells.h"
+#include "cells/facet_system.h"
 #include "numeric/elimination.h"
 
 RR_TARGET_BEGIN
@@ -277,74 +278,15 @@ class VertexPoints {
     return std::nullopt;
   }
 
-  // An approximate inverse, by Gauss-Jordan elimination with column pivoting. Column k of it is inverse[k].
-  void invert(const double (&matrix)[kLanes][kLanes], double (&inverse)[kLanes][kLanes]) const {
-    alignas(kAlignment) double columns[kLanes][kLanes] = {};
-    for (int k = 0; k < dimension_; k++) {
-      for (int row = 0; row < dimension_; row++) columns[k][row] = matrix[row][k];
-      store(inverse[k], broadcast(0));
-      inverse[k][k] = 1;
-    }
-    for (int row = 0; row < dimension_; row++) {
-      int best = row;
-      for (int k = row + 1; k < dimension_; k++)
-        best = std::fabs(columns[k][row]) > std::fabs(columns[best][row]) ? k : best;
-      const double scale = 1 / columns[best][row];
-      const Pack pivot = scale * load(columns[best]);
-      const Pack pivot_inverse = scale * load(inverse[best]);
-      store(columns[best], load(columns[row]));
-      store(inverse[best], load(inverse[row]));
-      for (int k = 0; k < dimension_; k++) {
-        const double factor = -columns[k][row];
-        store(columns[k], k == row ? pivot : multiply_add(factor, pivot, load(columns[k])));
-        store(inverse[k], k == row ? pivot_inverse : multiply_add(factor, pivot_inverse, load(inverse[k])));
-      }
-    }
-  }
-
-  // Bounds the error by the residual on the point's own facets, after one Newton step. With A the facets and a row
-  // that holds the largest coordinate still, and R near its inverse: error <= |R| residual / (1 - |I - R A|).
   [[gnu::noinline]] bool refresh(PointId id) {
     counters_.add(Event::refreshed_vertices);
     Point& point = points_[id];
     point.is_refreshed = true;
-    const int last = dimension_ - 1;
-    int held = 0;
-    for (int k = 1; k < dimension_; k++) held = std::fabs(point.x[k]) > std::fabs(point.x[held]) ? k : held;
-    // Otherwise the solution could be the opposite ray.
-    if (!(point.error < std::fabs(point.x[held]))) return false;
-
-    alignas(kAlignment) double matrix[kLanes][kLanes] = {};
-    alignas(kAlignment) double inverse[kLanes][kLanes];
-    double margins[kLanes];
+    FacetSystem system(dimension_);
     const std::span<const PlaneId> planes = facet_planes(id);
-    for (int row = 0; row < last; row++) margins[row] = restriction_.load(planes[row], matrix[row], 1).margin;
-    matrix[last][held] = 1;
-    margins[last] = evaluation_error(dimension_);
-    invert(matrix, inverse);
-
-    const Pack old = load(point.x);
-    Pack x = old;
-    for (int row = 0; row < last; row++) x = multiply_add(-sum(load(matrix[row]) * old), load(inverse[row]), x);
-    x = (1 / (largest(abs(x)) * kInflate)) * x;
-    if (!(sum(load(matrix[last]) * x) * point.x[held] > 0)) return false;
-
-    Pack distance = broadcast(0);
-    Pack defect = broadcast(0);
-    for (int k = 0; k < dimension_; k++) {
-      const double residual = k == last ? 0 : std::fabs(sum(load(matrix[k]) * x)) + margins[k];
-      distance = multiply_add(residual, abs(load(inverse[k])), distance);
-      Pack column = -unit_pack(k);
-      for (int row = 0; row < dimension_; row++) column = multiply_add(matrix[row][k], load(inverse[row]), column);
-      defect = multiply_add(margins[k], abs(load(inverse[k])), defect + abs(column));
-    }
-    const double error = (largest(distance) * (1 + (2 * largest(defect))) * kInflate) + kUnderflow;
-    if (greater(broadcast(0.25), defect) != 0xff || greater(broadcast(1), distance) != 0xff || !(error < point.error)) {
-      return false;
-    }
-    store(point.x, x);
-    point.error = error;
-    return true;
+    for (int row = 0; row + 1 < dimension_; row++)
+      system.margins[row] = restriction_.load(planes[row], system.matrix[row], 1).margin;
+    return system.tighten(point.x, point.error);
   }
 
   Restriction& restriction_;

@@ -229,7 +229,7 @@ void Network::set_windows(Stage& stage, std::span<const int> windows) const {
 void Network::list_readers(int index, int source) {
   const Stage& stage = stages_[index];
   Reader& reader = stages_[source].readers.emplace_back(Reader{index, {}, {}});
-  if (stage.kind != Kind::sparse && stage.windows.empty()) return;
+  if (stage.is_dense() || stage.kind == Kind::hinge || stage.kind == Kind::step) return;
   reader.starts.assign(stages_[source].size + 1, 0);
   for_each_read(stage, source, [&](int /*block*/, int unit) { reader.starts[unit]++; });
   std::partial_sum(reader.starts.begin(), reader.starts.end(), reader.starts.begin());

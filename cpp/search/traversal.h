@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cells/cells.h"
+#include "search/batches.h"
 #include "search/contests.h"
 #include "search/explorer.h"
 
@@ -25,6 +26,8 @@ class Traversal final : public Explorer {
         pattern_(restriction_.pattern()),
         cells_(workspace_),
         contests_(workspace_, cells_),
+        narrowing_(workspace_, cells_, contests_),
+        batches_(workspace_, cells_, narrowing_, visitor == nullptr),
         empty_(cells_.mark()),
         visitor_(visitor) {}
 
@@ -56,16 +59,7 @@ class Traversal final : public Explorer {
 
  private:
   using Cell = typename Cells::Cell;
-
-  // A cell, and the gates of its layer that it has yet to decide.
-  struct Node {
-    Cell cell;
-    int layer = -1;
-    const PlaneSet* batch = nullptr;
-    Mask live = 0;  // Of the batch.
-    const PlaneSet* later = nullptr;
-    std::span<Contest> contests{};
-  };
+  using Node = SearchNode<Cell>;
 
   // For a maximum, the node's cell is not yet narrowed to the choice, whose contest is the node's first.
   struct Pending {
@@ -76,24 +70,20 @@ class Traversal final : public Explorer {
     typename Cells::Mark mark;
   };
 
-  // When many planes cut, a few are taken at a time, so that the filter drops the rest as the cells shrink. Just enough
-  // are taken to leave cells with nearly a full batch, which is what a last layer is counted fastest in.
-  static int partial_batch(int planes) { return std::min(planes / 40, 3 * kLanes); }
-
   static constexpr unsigned kStepsBetweenChecks = 128;
 
   // Follows one path to its end, leaving the other branches pending. Returns the regions that it finds there.
   std::uint64_t descend(Node& node) {
     for (;;) {
       if (++steps_ % kStepsBetweenChecks == 0) interruption_point();
-      if (node.live != 0) record(node, cells_.survey(node.cell, node.live));
+      if (node.live != 0) batches_.record(node, cells_.survey(node.cell, node.live));
       if (node.live != 0) {
-        if (is_counting_last(node) && node.later == nullptr) {
+        if (batches_.is_counting_last(node) && node.later == nullptr) {
           if (const auto parts = cells_.count(node.cell, *node.batch, node.live)) return *parts;
         }
         if (!split(node)) return 0;
       } else if (node.later != nullptr) {
-        filter_later(node);
+        batches_.filter_later(node);
       } else if (!node.contests.empty()) {
         branch(node);
         return 0;
@@ -117,10 +107,10 @@ class Traversal final : public Explorer {
     if (node.contests.empty()) {
       pattern_.set_on(node.layer, next.gate, true);
     } else {
-      const std::uint64_t cuts_before = cuts_kept_;
-      if (!keep_winner(node, node.contests.front(), next.state)) return 0;
+      const std::uint64_t cuts_before = narrowing_.cuts_kept();
+      if (!narrowing_.keep_winner(node.cell, node.layer, node.contests.front(), next.state)) return 0;
       node.contests = node.contests.subspan(1);
-      if (cuts_kept_ != cuts_before) node.contests = contests_.narrow(node.cell, node.layer, node.contests);
+      if (narrowing_.cuts_kept() != cuts_before) node.contests = contests_.narrow(node.cell, node.layer, node.contests);
     }
     return descend(node);
   }
@@ -144,7 +134,7 @@ class Traversal final : public Explorer {
       defer(node, gate, 1);
       path_.push_back({node.layer, gate, 0});
     }
-    pattern_.set_on(node.layer, gate, !parts.below && (parts.above || is_on_at_zero(node.layer)));
+    pattern_.set_on(node.layer, gate, !parts.below && (parts.above || batches_.is_on_at_zero(node.layer)));
     return true;
   }
 
@@ -159,11 +149,6 @@ class Traversal final : public Explorer {
       next_pending().node.cell = node.cell;
       defer(node, contest.gate, contest.columns[k]);
     }
-  }
-
-  // No one will read the last layer's states.
-  [[nodiscard]] bool is_counting_last(const Node& node) const {
-    return visitor_ == nullptr && node.layer + 1 == network_.layers();
   }
 
   // A cell is written straight to its place on the stack, which `defer` then completes.
@@ -187,18 +172,6 @@ class Traversal final : public Explorer {
     colleagues_->give(std::move(unit));
   }
 
-  [[nodiscard]] bool is_on_at_zero(int layer) const { return network_.gates(layer).kind == Kind::step; }
-
-  RR_INLINE void record(Node& node, const Survey& survey) {
-    node.live &= ~survey.settled;
-    if (is_counting_last(node)) return;
-    const Mask on = is_on_at_zero(node.layer) ? ~survey.below : survey.above;
-    for (Mask settled = survey.settled; settled != 0;) {
-      const int plane = take_lowest(settled);
-      pattern_.set_on(node.layer, node.batch->entries[plane].id.unit, has(on, plane));
-    }
-  }
-
   // Returns false if the unit's own choices leave nothing of the cell.
   RR_INLINE bool enter_layer(Node& node) {
     const int layer = node.layer;
@@ -208,122 +181,20 @@ class Traversal final : public Explorer {
     if (gates.kind == Kind::max) return enter_maxima(node);
     const std::span<const Choice> given = given_choices(layer);
     for (const Choice& choice : given) {
-      if (!keep_choice(node, choice)) return false;
+      if (!narrowing_.keep_choice(node.cell, choice)) return false;
     }
-    if (const Reduction* const reduction = workspace_.plan.reduction.get()) [[unlikely]] {
-      take_open_gates(node, reduction->layers[layer].gates, given);
-      return true;
-    }
-    const SideBits sides{pattern_.words(layer), filter_bits(gates.size)};
-    cells_.bound(node.cell, restriction_.floats().planes(gates.source), sides);
-    for (const Choice& choice : given) {
-      sides.unsure[choice.gate / kMaskBits] &= ~bit(choice.gate % kMaskBits);
-      pattern_.set_on(layer, choice.gate, choice.state != 0);
-    }
-    if (audits_.is_due()) audit_filter(node, sides);
-    take_unsure(node, sides.unsure, gates.size, [](int gate) { return gate; });
+    batches_.open(node, given);
     return true;
-  }
-
-  [[gnu::noinline]] bool keep_choice(Node& node, Choice choice) {
-    const Reduction* const reduction = workspace_.plan.reduction.get();
-    if (reduction != nullptr && !reduction->layers[choice.layer].is_open(choice.gate)) {
-      return reduction->base.state(choice.layer, choice.gate) == choice.state;
-    }
-    if (network_.gates(choice.layer).kind == Kind::max) {
-      const Contest contest = contests_.full_contest(choice.layer, choice.gate);
-      return std::ranges::count(contest.all(), choice.state) != 0 && keep_winner(node, contest, choice.state);
-    }
-    const bool on = choice.state != 0;
-    pattern_.set_on(choice.layer, choice.gate, on);
-    return keep_side(node.cell, {choice.layer, choice.gate}, on, is_on_at_zero(choice.layer) == on);
-  }
-
-  [[gnu::noinline]] void take_open_gates(Node& node, const std::vector<int>& gates, std::span<const Choice> given) {
-    const auto size = static_cast<int>(gates.size());
-    Mask* const undecided = filter_bits(size);
-    std::fill_n(undecided, words_for(size), 0);
-    for (int k = 0; k < size; k++) {
-      if (std::ranges::count(given, gates[k], &Choice::gate) == 0) undecided[k / kMaskBits] |= bit(k % kMaskBits);
-    }
-    take_unsure(node, undecided, size, [&](int k) { return gates[k]; });
-  }
-
-  void audit_filter(const Node& node, SideBits sides) {
-    for (int gate = 0; gate < std::min(network_.gates(node.layer).size, kMaskBits); gate++) {
-      if (has(sides.unsure[0], gate)) continue;
-      Cell cell = node.cell;
-      const bool above = has(sides.above[0], gate);
-      audit(!keep_side(cell, {node.layer, gate}, !above, above != is_on_at_zero(node.layer)), "the filter");
-    }
-  }
-
-  void filter_later(Node& node) {
-    const PlaneSet& later = *std::exchange(node.later, nullptr);
-    const SideBits sides{filter_bits(later.size), filter_bits(later.size)};
-    cells_.bound(node.cell, later.planes(), sides);
-    for (int k = 0; k < later.size && !is_counting_last(node); k++) {
-      pattern_.set_on(node.layer, later.entries[k].id.unit, has(sides.above[k / kMaskBits], k % kMaskBits));
-    }
-    take_unsure(node, sides.unsure, later.size, [&](int k) { return later.entries[k].id.unit; });
-  }
-
-  RR_INLINE Mask* filter_bits(int planes) { return workspace_.arena.allocate<Mask>(words_for(planes)); }
-
-  // Begins a batch with the planes that the filter could not settle.
-  template <class GateOf>
-  RR_INLINE void take_unsure(Node& node, const Mask* unsure, int size, const GateOf& gate_of) {
-    restriction_.counters().add(Event::filtered_planes, size);
-    int count = 0;
-    for (int w = 0; w < words_for(size); w++) count += std::popcount(unsure[w]);
-    if (count == 0) return;
-    PlaneSet& planes = PlaneSet::with_room(workspace_, count);
-    for (int w = 0; w < words_for(size); w++) {
-      for (Mask word = unsure[w]; word != 0;) {
-        const int gate = gate_of((w * kMaskBits) + take_lowest(word));
-        if (!planes.add(restriction_, {node.layer, gate})) pattern_.set_on(node.layer, gate, is_on_at_zero(node.layer));
-      }
-    }
-    if (planes.size > kMaskBits) node.later = planes.split_off(partial_batch(planes.size), workspace_.arena);
-    node.batch = &planes;
-    node.live = first_bits(planes.size);
-    cells_.begin(node.cell, *node.batch);
   }
 
   [[gnu::noinline]] bool enter_maxima(Node& node) {
     std::span<Contest> contests = contests_.open(node.cell, node.layer);
     for (const Choice& choice : given_choices(node.layer)) {
-      if (!keep_choice(node, choice)) return false;
+      if (!narrowing_.keep_choice(node.cell, choice)) return false;
       contests = {contests.begin(), std::ranges::remove(contests, choice.gate, &Contest::gate).begin()};
     }
     node.contests = contests_.narrow(node.cell, node.layer, contests);
     return true;
-  }
-
-  // Keeps the part of the cell where the column beats its rivals. A tie goes to the lower column.
-  bool keep_winner(Node& node, const Contest& contest, int winner) {
-    const int* const window = network_.gates(node.layer).window(contest.gate);
-    pattern_.set_winner(node.layer, contest.gate, winner);
-    for (const int rival : contest.all()) {
-      if (rival != winner && !keep_side(node.cell, {node.layer, window[winner], window[rival]}, true, winner < rival))
-        return false;
-    }
-    return true;
-  }
-
-  // Cuts the cell down to one side of a plane. Returns false if that side has no interior.
-  [[gnu::noinline]] bool keep_side(Cell& cell, PlaneId id, bool above, bool keep_if_zero) {
-    interruption_point();
-    PlaneSet& plane = PlaneSet::with_room(workspace_, 1);
-    if (!plane.add(restriction_, id)) return keep_if_zero;
-    cells_.begin(cell, plane);
-    const Survey survey = cells_.survey(cell, 1);
-    if (survey.settled != 0) return has(survey.above | survey.below, 0) ? has(survey.above, 0) == above : keep_if_zero;
-    Cell upper = cell;
-    const Parts parts = cells_.split(cell, upper, plane, 0, 0);
-    if (parts.is_cut() && above) cell = upper;
-    cuts_kept_ += parts.is_cut() ? 1 : 0;
-    return parts.above || parts.below ? (above ? parts.above : parts.below) : keep_if_zero;
   }
 
   [[nodiscard]] RR_INLINE std::span<const Choice> given_choices(int layer) const {
@@ -356,7 +227,8 @@ class Traversal final : public Explorer {
     if (network_.layers() > 0) restriction_.enter(0);
     std::optional<Cell> cell = cells_.root(sides);
     for (int wall = 0; cell && std::cmp_less(wall, plan.walls.size()); wall++) {
-      if (!cells_.is_root_wall(wall) && !keep_side(*cell, {PlaneId::kWall, wall}, true, true)) return std::nullopt;
+      if (!cells_.is_root_wall(wall) && !narrowing_.keep_side(*cell, {PlaneId::kWall, wall}, true, true))
+        return std::nullopt;
     }
     return cell;
   }
@@ -367,6 +239,8 @@ class Traversal final : public Explorer {
   Pattern& pattern_;
   Cells cells_;
   Contests<Cells> contests_;
+  Narrowing<Cells> narrowing_;
+  Batches<Cells> batches_;
   typename Cells::Mark empty_;
   Visitor* visitor_;
   Colleagues* colleagues_ = nullptr;
@@ -380,9 +254,7 @@ class Traversal final : public Explorer {
   std::size_t given_ = 0;
   std::size_t most_choices_ = std::numeric_limits<std::size_t>::max();
   std::vector<Branch>* branches_ = nullptr;
-  std::uint64_t cuts_kept_ = 0;
   unsigned steps_ = 0;
-  AuditSchedule audits_;
 };
 
 RR_TARGET_END

@@ -1,0 +1,346 @@
+// The storage of every stage's float map, and the arithmetic that computes one block of it from its sources.
+// See product.h for the notation.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "network/coordinates.h"
+#include "network/network.h"
+#include "network/pattern.h"
+#include "network/planes.h"
+#include "network/product.h"
+#include "numeric/interruption.h"
+
+RR_TARGET_BEGIN
+
+class StageMaps {
+ public:
+  // For a response, biases are left out, and maps are in double-double.
+  enum class Mode : std::uint8_t { plain, double_double, response };
+
+  StageMaps(const Network& network, const Pattern& pattern, const Coordinates& coordinates, Mode mode)
+      : network_(network),
+        pattern_(pattern),
+        coordinates_(coordinates),
+        dimension_(coordinates.dimension),
+        end_(network.stage_count() - (network.stage(network.stage_count() - 1).is_gate() ? 1 : 0)),
+        double_double_(mode != Mode::plain),
+        is_response_(mode == Mode::response),
+        maps_(end_) {
+    allocate();
+    restart();
+  }
+
+  // To be called when the coordinates' offsets have changed.
+  void restart() {
+    for (int index = coordinates_.stage; index < end_; index++) {
+      maps_[index].all_stale = true;
+      maps_[index].exact_quantum = quantum_of(index);
+      maps_[index].quantum = maps_[index].exact_quantum.value();
+    }
+  }
+
+  [[nodiscard]] bool is_double_double() const { return double_double_; }
+
+  // An affine stage's units. Low parts are left out, so a reader must allow one more roundoff.
+  [[nodiscard]] Planes planes(int stage) const {
+    const Map& map = maps_[stage];
+    return {map.columns, map.stride, network_.stage(stage).size, map.quantum};
+  }
+
+  // A unit of a stage that a maximum reads.
+  [[nodiscard]] const double* record(int stage, int unit) const { return row_of(maps_[stage].records, unit, width_); }
+
+  [[nodiscard]] double quantum(int stage) const { return maps_[stage].quantum; }
+
+  // How many weights have been applied.
+  [[nodiscard]] double work() const { return work_; }
+
+ protected:
+  // A fused hinge's dense reader adds this many terms more than a full product has, before it starts afresh.
+  static constexpr int kSpareTerms = 16;
+
+  struct Map {
+    double* columns = nullptr;  // Affine stages only.
+    int stride = 0;
+    double* records = nullptr;  // Stages that an affine stage or a maximum reads.
+    Quantum exact_quantum;
+    double quantum = 0;
+    double rounding = 0;         // Of this stage's own sums.
+    double reader_rounding = 0;  // The largest of its readers'.
+
+    bool all_stale = true;
+    std::vector<int> stale_blocks;
+    bool* is_stale = nullptr;
+    Mask* applied = nullptr;  // Gates: the states that the records, or the dense reader, reflect.
+
+    bool fused = false;  // A hinge that only one dense stage reads: that stage follows its flips directly.
+    int terms_summed = 0;
+  };
+
+  template <class T>
+  T* zeros(std::size_t count) {
+    T* const memory = arena_.allocate<T>(count);
+    std::fill_n(memory, count, T{});
+    return memory;
+  }
+
+  [[nodiscard]] double rounding_of(int index) const {
+    const Stage& stage = network_.stage(index);
+    const int terms = stage.taps + (stage.is_dense() ? kSpareTerms : 0) + 2;  // The bias and a hinge's slope.
+    return double_double_ ? double_double_error(terms) : sum_error(terms);
+  }
+
+  void allocate() {
+    arena_ = {};
+    width_ = double_double_ ? (2 * dimension_) + 1 : dimension_ + 1;
+    int most_taps = 0;
+    int most_channels = 0;
+    std::size_t most_biases = 0;
+    for (int index = coordinates_.stage; index < end_; index++) {
+      const Stage& stage = network_.stage(index);
+      Map& map = maps_[index];
+      map.rounding = rounding_of(index);
+      map.reader_rounding = 0;
+      bool needs_records = false;
+      for (const Reader& reader : stage.readers) {
+        const Kind kind = network_.stage(reader.stage).kind;
+        if (reader.stage > end_ || kind == Kind::hinge || kind == Kind::step) continue;
+        needs_records = true;
+        map.reader_rounding = std::max(map.reader_rounding, rounding_of(reader.stage));
+      }
+      map.fused = !is_response_ && stage.kind == Kind::hinge && stage.readers.size() == 1 &&
+                  stage.readers[0].stage == index + 1 && network_.stage(index + 1).is_dense();
+      map.stride = padded(stage.size);
+      if (stage.is_affine()) map.columns = zeros<double>(static_cast<std::size_t>(map.stride) * width_);
+      map.records = needs_records ? zeros<double>(static_cast<std::size_t>(map.stride) * width_) : nullptr;
+      if (stage.is_gate()) map.applied = zeros<Mask>(stage.kind == Kind::max ? stage.size : words_for(stage.size));
+      map.is_stale = zeros<bool>(stage.blocks());
+      map.stale_blocks.clear();
+      most_biases = std::max(most_biases, stage.bias.size());
+      most_taps = std::max(most_taps, stage.taps);
+      if (!stage.is_dense()) most_channels = std::max(most_channels, stage.linear.channels);
+    }
+    terms_ = arena_.allocate<Term>(most_taps);
+    if (is_response_) no_bias_ = zeros<double>(most_biases);
+    block_columns_ = arena_.allocate<double>(static_cast<std::size_t>(padded(most_channels)) * width_);
+  }
+
+  [[nodiscard]] Quantum quantum_of(int index) const {
+    const Stage& stage = network_.stage(index);
+    Quantum quantum;
+    if (index == coordinates_.stage) {
+      for (const double offset : coordinates_.offset) quantum.include(offset);
+      for (const double scale : coordinates_.scale) quantum.include(scale);
+      return quantum;
+    }
+    for (const int source : stage.sources) quantum.include(maps_[source].exact_quantum * stage.weight_quantum);
+    quantum.include(stage.bias_quantum);
+    if (is_response_) quantum.include(1.0);
+    return quantum;
+  }
+
+  void write_start(const Stage& stage, Map& map) {
+    for (int unit = 0; unit < stage.size; unit++) {
+      const double offset = coordinates_.offset[unit];
+      const double scale = coordinates_.scale[unit];
+      const bool in_columns = stage.is_affine();
+      if (!in_columns && map.records == nullptr) return;
+      double* const first = in_columns ? map.columns + unit : row_of(map.records, unit, width_);
+      const int step = in_columns ? map.stride : 1;
+      first[0] = offset;
+      if (scale != 0) *row_of(first, coordinates_.index[unit], step) = scale;
+      if (in_columns || (offset == 0 && scale == 0)) {
+        *row_of(first, dimension_, step) = 0;
+      } else {
+        first[dimension_] = (map.reader_rounding * (std::fabs(offset) + std::fabs(scale)) * kInflate) + kUnderflow;
+      }
+    }
+  }
+
+  // Returns false if the block certainly has not changed.
+  RR_INLINE bool compute_block(const Stage& stage, Map& map, int block) {
+    if (stage.kind == Kind::linear) {
+      compute_window(stage, map, block);
+    } else if (stage.kind == Kind::sparse) {
+      compute_row(stage, map, block);
+    } else if (map.records != nullptr) {
+      return compute_gate(stage, map, block);
+    }
+    return true;
+  }
+
+  RR_INLINE bool compute_gate(const Stage& stage, Map& map, int unit) {
+    double* const to = row_of(map.records, unit, width_);
+    const bool was_zero = to[dimension_] == 0;
+    if (stage.kind == Kind::max && to != excited_) {
+      const double* const from = record(stage.source, stage.window(unit)[pattern_.winner(stage.layer, unit)]);
+      double norm = 0;
+      for (int k = 0; k < dimension_; k++) norm += std::fabs(from[k]);
+      for (int k = 0; k < width_; k++) to[k] = from[k];
+      to[dimension_] += map.reader_rounding * norm * kInflate;
+    } else if (const double factor = to == excited_ ? 1 : gate_factor(stage, unit);
+               factor == 0 || stage.kind == Kind::step || to == excited_) {
+      for (int k = 0; k < width_ && !was_zero; k++) to[k] = 0;
+      to[0] = factor;
+      to[dimension_] = factor * map.reader_rounding;
+    } else {
+      write_record(maps_[stage.source], unit, factor, map.reader_rounding, to);
+    }
+    return !was_zero || to[dimension_] != 0;
+  }
+
+  [[nodiscard]] const double* bias_of(const Stage& stage) const { return is_response_ ? no_bias_ : stage.bias.data(); }
+
+  [[nodiscard]] RR_INLINE double gate_factor(const Stage& stage, int unit) const {
+    if (is_response_ && stage.kind == Kind::step) return 0;
+    if (pattern_.is_on(stage.layer, unit)) return 1;
+    return stage.leaky ? stage.slope[unit] : 0;
+  }
+
+  // The record of `factor` times a unit.
+  RR_INLINE void write_record(const Map& from, int unit, double factor, double rounding, double* to) const {
+    const double* const first = from.columns + unit;
+    double norm = 0;
+    for (int k = 0; k < dimension_; k++) {
+      const double coefficient = *row_of(first, k, from.stride);
+      norm += std::fabs(coefficient);
+      to[k] = factor * coefficient;
+    }
+    to[dimension_] =
+        record_radius(norm, *row_of(first, dimension_, from.stride), std::fabs(factor), from.quantum, rounding);
+    for (int k = 0; k < dimension_ && double_double_; k++) {
+      const double low = *row_of(first, dimension_ + 1 + k, from.stride);
+      to[dimension_ + 1 + k] = product_error(factor, *row_of(first, k, from.stride), to[k]) + (factor * low);
+    }
+  }
+
+  RR_INLINE void apply(const Linear& linear, const Product& product) {
+    const double work = static_cast<double>(product.terms.size()) * product.outputs;
+    work_ += work;
+    if (work * dimension_ > 20000) interruption_point();
+    if (double_double_) {
+      linear.wide.empty() ? multiply_double_double(product, linear.narrow.data())
+                          : multiply_double_double(product, linear.wide.data());
+    } else {
+      linear.wide.empty() ? multiply(product, linear.narrow.data()) : multiply(product, linear.wide.data());
+    }
+  }
+
+  void compute_window(const Stage& stage, Map& map, int block) {
+    const Linear& linear = stage.linear;
+    const int group = block / linear.positions;
+    const int outputs = padded(linear.channels);
+    const int* const window = stage.is_dense() ? nullptr : stage.window(block);
+    std::size_t count = 0;
+    for (int tap = 0; tap < stage.taps; tap++) {
+      const int input = window != nullptr ? window[tap] : tap;
+      if (input == kAbsent) continue;
+      terms_[count] = {record(stage.source, input),
+                       static_cast<std::ptrdiff_t>((group * stage.taps) + tap) * linear.stride};
+      count += terms_[count].record[dimension_] != 0 ? 1 : 0;
+    }
+    double* const columns = window != nullptr ? block_columns_ : map.columns;
+    const double* const bias = row_of(bias_of(stage), group, outputs);
+    apply(linear, {{terms_, count}, bias, map.rounding, dimension_, outputs, columns, outputs});
+    for (int k = 0; k < width_ && window != nullptr; k++) {
+      double* const to = row_of(map.columns, k, map.stride) + linear.unit(block, 0);
+      for (int channel = 0; channel < linear.channels; channel++) {
+        *row_of(to, channel, linear.positions) = row_of(columns, k, outputs)[channel];
+      }
+    }
+  }
+
+  RR_INLINE void compute_row(const Stage& stage, Map& map, int unit) {
+    const std::span entries(stage.entries.data() + stage.starts[unit], stage.entries.data() + stage.starts[unit + 1]);
+    double* const first = map.columns + unit;
+    double radius = (map.rounding * std::fabs(bias_of(stage)[unit])) + kUnderflow;
+    for (const Entry& entry : entries) radius += std::fabs(entry.weight) * record(entry.stage, entry.unit)[dimension_];
+    *row_of(first, dimension_, map.stride) = radius;
+    for (int k = 0; k < dimension_; k++) {
+      DoubleDouble<double> total{k == 0 ? bias_of(stage)[unit] : 0, 0};
+      for (const Entry& entry : entries) {
+        const double* const from = record(entry.stage, entry.unit);
+        if (double_double_) {
+          total.add_product(entry.weight, {from[k], from[dimension_ + 1 + k]});
+        } else {
+          total.high += entry.weight * from[k];
+        }
+      }
+      if (double_double_) {
+        total = total.normalized();
+        *row_of(first, dimension_ + 1 + k, map.stride) = total.low;
+      }
+      *row_of(first, k, map.stride) = total.high;
+    }
+  }
+
+  // The terms of all ReLUs that are on. Their records are written by columns, a pack at a time.
+  RR_INLINE int list_active_columns(const Stage& stage, Map& gates, const Mask* states) {
+    const Map& from = maps_[network_.stage(stage.source).source];
+    const int stride = from.stride;
+    for (int first = 0; first < stride; first += kLanes) {
+      Pack norm = broadcast(0);
+      for (int k = 0; k < dimension_; k++) {
+        const Pack coefficients = load(row_of(from.columns, k, stride) + first);
+        store(row_of(gates.records, k, stride) + first, coefficients);
+        norm = norm + abs(coefficients);
+      }
+      const Pack radius = load(row_of(from.columns, dimension_, stride) + first);
+      store(row_of(gates.records, dimension_, stride) + first,
+            record_radius(norm, radius, broadcast(1), from.quantum, gates.reader_rounding));
+    }
+    const double* const records = gates.records;
+    const std::ptrdiff_t row_length = stage.linear.stride;
+    Term* term = terms_;
+    for (int w = 0; w < words_for(stage.taps); w++) {
+      for (Mask units = states[w]; units != 0;) {
+        const int unit = (w * kMaskBits) + take_lowest(units);
+        *term++ = {records + unit, unit * row_length};
+      }
+    }
+    return static_cast<int>(term - terms_);
+  }
+
+  // The terms of all gates, or those that the flips add and take away.
+  RR_INLINE int list_records(const Stage& stage, Map& gates, const Mask* states, bool afresh) {
+    const Stage& hinge = network_.stage(stage.source);
+    int count = 0;
+    for (int w = 0; w < words_for(hinge.size); w++) {
+      const Mask all = hinge.leaky ? first_bits(hinge.size - (w * kMaskBits)) : states[w];
+      for (Mask units = afresh ? all : states[w] ^ gates.applied[w]; units != 0;) {
+        const int lane = take_lowest(units);
+        const int unit = (w * kMaskBits) + lane;
+        const double sign = has(states[w], lane) ? 1 : -1;
+        const double slope = hinge.leaky ? hinge.slope[unit] : 0;
+        const double factors[] = {afresh && sign < 0 ? slope : sign, -sign * slope};
+        for (int k = 0; k < (hinge.leaky && !afresh ? 2 : 1); k++) {
+          double* const to = row_of(gates.records, count, width_);
+          write_record(maps_[hinge.source], unit, factors[k], gates.reader_rounding, to);
+          terms_[count++] = {to, static_cast<std::ptrdiff_t>(unit) * stage.linear.stride};
+        }
+      }
+    }
+    return count;
+  }
+
+  const Network& network_;
+  const Pattern& pattern_;
+  const Coordinates& coordinates_;
+  int dimension_;
+  int end_;  // Past the last stage that has a map: a final gate needs none.
+  int width_ = 0;
+  bool double_double_;
+  bool is_response_;
+  const double* excited_ = nullptr;  // The record of the gate to respond to.
+  double* no_bias_ = nullptr;
+  std::vector<Map> maps_;
+  Arena arena_;
+  Term* terms_ = nullptr;
+  double* block_columns_ = nullptr;
+  double work_ = 0;
+};
+
+RR_TARGET_END

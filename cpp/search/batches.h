@@ -1,0 +1,141 @@
+// Sorts a layer's two-state gates on a cell: those that the filter settles get their states, and the others become
+// batches of planes to split by.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "search/narrowing.h"
+
+RR_TARGET_BEGIN
+
+// A cell, and the gates of its layer that it has yet to decide.
+template <class Cell>
+struct SearchNode {
+  Cell cell;
+  int layer = -1;
+  const PlaneSet* batch = nullptr;
+  Mask live = 0;  // Of the batch.
+  const PlaneSet* later = nullptr;
+  std::span<Contest> contests{};
+};
+
+template <class Cells>
+class Batches {
+ public:
+  using Cell = typename Cells::Cell;
+  using Node = SearchNode<Cell>;
+
+  Batches(Workspace& workspace, Cells& cells, Narrowing<Cells>& narrowing, bool is_counting)
+      : network_(*workspace.plan.network),
+        workspace_(workspace),
+        restriction_(workspace.restriction),
+        pattern_(restriction_.pattern()),
+        cells_(cells),
+        narrowing_(narrowing),
+        is_counting_(is_counting) {}
+
+  // For a layer that has just been entered. The `given` gates are decided already.
+  RR_INLINE void open(Node& node, std::span<const Choice> given) {
+    const int layer = node.layer;
+    const Stage& gates = network_.gates(layer);
+    if (const Reduction* const reduction = workspace_.plan.reduction.get()) [[unlikely]] {
+      take_open_gates(node, reduction->layers[layer].gates, given);
+      return;
+    }
+    const SideBits sides{pattern_.words(layer), filter_bits(gates.size)};
+    cells_.bound(node.cell, restriction_.floats().planes(gates.source), sides);
+    for (const Choice& choice : given) {
+      sides.unsure[choice.gate / kMaskBits] &= ~bit(choice.gate % kMaskBits);
+      pattern_.set_on(layer, choice.gate, choice.state != 0);
+    }
+    if (audits_.is_due()) audit_filter(node, sides);
+    take_unsure(node, sides.unsure, gates.size, [](int gate) { return gate; });
+  }
+
+  void filter_later(Node& node) {
+    const PlaneSet& later = *std::exchange(node.later, nullptr);
+    const SideBits sides{filter_bits(later.size), filter_bits(later.size)};
+    cells_.bound(node.cell, later.planes(), sides);
+    for (int k = 0; k < later.size && !is_counting_last(node); k++) {
+      pattern_.set_on(node.layer, later.entries[k].id.unit, has(sides.above[k / kMaskBits], k % kMaskBits));
+    }
+    take_unsure(node, sides.unsure, later.size, [&](int k) { return later.entries[k].id.unit; });
+  }
+
+  RR_INLINE void record(Node& node, const Survey& survey) {
+    node.live &= ~survey.settled;
+    if (is_counting_last(node)) return;
+    const Mask on = is_on_at_zero(node.layer) ? ~survey.below : survey.above;
+    for (Mask settled = survey.settled; settled != 0;) {
+      const int plane = take_lowest(settled);
+      pattern_.set_on(node.layer, node.batch->entries[plane].id.unit, has(on, plane));
+    }
+  }
+
+  // No one will read the last layer's states.
+  [[nodiscard]] bool is_counting_last(const Node& node) const {
+    return is_counting_ && node.layer + 1 == network_.layers();
+  }
+
+  [[nodiscard]] bool is_on_at_zero(int layer) const { return network_.gates(layer).is_on_at_zero(); }
+
+ private:
+  // When many planes cut, a few are taken at a time, so that the filter drops the rest as the cells shrink. Just enough
+  // are taken to leave cells with nearly a full batch, which is what a last layer is counted fastest in.
+  static int partial_batch(int planes) { return std::min(planes / 40, 3 * kLanes); }
+
+  [[gnu::noinline]] void take_open_gates(Node& node, const std::vector<int>& gates, std::span<const Choice> given) {
+    const auto size = static_cast<int>(gates.size());
+    Mask* const undecided = filter_bits(size);
+    std::fill_n(undecided, words_for(size), 0);
+    for (int k = 0; k < size; k++) {
+      if (std::ranges::count(given, gates[k], &Choice::gate) == 0) undecided[k / kMaskBits] |= bit(k % kMaskBits);
+    }
+    take_unsure(node, undecided, size, [&](int k) { return gates[k]; });
+  }
+
+  void audit_filter(const Node& node, SideBits sides) {
+    for (int gate = 0; gate < std::min(network_.gates(node.layer).size, kMaskBits); gate++) {
+      if (has(sides.unsure[0], gate)) continue;
+      Cell cell = node.cell;
+      const bool above = has(sides.above[0], gate);
+      audit(!narrowing_.keep_side(cell, {node.layer, gate}, !above, above != is_on_at_zero(node.layer)), "the filter");
+    }
+  }
+
+  RR_INLINE Mask* filter_bits(int planes) { return workspace_.arena.allocate<Mask>(words_for(planes)); }
+
+  // Begins a batch with the planes that the filter could not settle.
+  template <class GateOf>
+  RR_INLINE void take_unsure(Node& node, const Mask* unsure, int size, const GateOf& gate_of) {
+    restriction_.counters().add(Event::filtered_planes, size);
+    int count = 0;
+    for (int w = 0; w < words_for(size); w++) count += std::popcount(unsure[w]);
+    if (count == 0) return;
+    PlaneSet& planes = PlaneSet::with_room(workspace_, count);
+    for (int w = 0; w < words_for(size); w++) {
+      for (Mask word = unsure[w]; word != 0;) {
+        const int gate = gate_of((w * kMaskBits) + take_lowest(word));
+        if (!planes.add(restriction_, {node.layer, gate})) pattern_.set_on(node.layer, gate, is_on_at_zero(node.layer));
+      }
+    }
+    if (planes.size > kMaskBits) node.later = planes.split_off(partial_batch(planes.size), workspace_.arena);
+    node.batch = &planes;
+    node.live = first_bits(planes.size);
+    cells_.begin(node.cell, *node.batch);
+  }
+
+  const Network& network_;
+  Workspace& workspace_;
+  Restriction& restriction_;
+  Pattern& pattern_;
+  Cells& cells_;
+  Narrowing<Cells>& narrowing_;
+  bool is_counting_;
+  AuditSchedule audits_;
+};
+
+RR_TARGET_END
