@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstring>
 #include <mutex>
 #include <new>
@@ -111,21 +112,19 @@ class Collector final : public Visitor {
 
  private:
   static constexpr std::size_t kRunBytes = 1 << 17;
+  // Below this, roundoff may have taken half of a coordinate's digits.
+  static constexpr double kLeastClearCoordinate = 0x1p-26;
 
   void add_shape(const Pattern& pattern, FinishedCell& cell) {
     const Skeleton* const skeleton = cell.skeleton();
     const Coordinates& coordinates = plan_.coordinates;
     const auto dimension = static_cast<int>(coordinates.index.size());
-    if (skeleton == nullptr || coordinates.stage != 0 || skeleton->dimension != dimension ||
-        !coordinates.has_constant || !is_bounded(cell))
+    if (skeleton == nullptr || coordinates.stage != 0 || skeleton->dimension != dimension || !coordinates.has_constant)
       refuse();
-    // Volumes are taken before the offset is added, which could swallow a small region.
-    points_.clear();
-    for (int vertex = 0; vertex < skeleton->vertex_count(); vertex++) {
-      const double* const x = row_of(skeleton->vertices.data(), vertex, dimension + 1);
-      for (int k = 0; k < dimension; k++) points_.push_back(coordinates.scale[k] * (x[k + 1] / x[0]));
-    }
+    find_points(cell);
     if (detail_ == Detail::volumes) {
+      if (!std::ranges::all_of(points_, [](double x) { return std::isfinite(x); }))
+        throw CellNotApplicable("a vertex is too far away for floats");
       shapes_.volumes.push_back(skeleton->volume(points_));
       return;
     }
@@ -150,15 +149,30 @@ class Collector final : public Visitor {
 
   [[noreturn]] static void refuse() { throw CellNotApplicable("shapes need a bounded domain of at most 7 dimensions"); }
 
-  // A corner need not list the plane at infinity to lie on it.
-  static bool is_bounded(FinishedCell& cell) {
+  // The vertices less the offset, which could swallow a small region. Floats hold homogeneous coordinates to an
+  // absolute error, so integers give a region that may reach infinity, or that is far smaller than the plan's scale.
+  void find_points(FinishedCell& cell) {
     const Skeleton& skeleton = *cell.skeleton();
-    bool is_clear = true;
+    const std::vector<double>& scale = plan_.coordinates.scale;
+    points_.clear();
+    bool is_finite = true;
+    Mask clear_axes = 0;
     for (int vertex = 0; vertex < skeleton.vertex_count(); vertex++) {
-      is_clear = is_clear && *row_of(skeleton.vertices.data(), vertex, skeleton.dimension + 1) > Skeleton::kVertexError;
+      const double* const x = row_of(skeleton.vertices.data(), vertex, skeleton.dimension + 1);
+      is_finite = is_finite && x[0] > Skeleton::kVertexError;
+      for (int k = 0; k < skeleton.dimension; k++) {
+        points_.push_back(scale[k] * (x[k + 1] / x[0]));
+        clear_axes |= std::fabs(x[k + 1]) > kLeastClearCoordinate ? bit(k) : 0;
+      }
     }
-    return is_clear ||
-           std::ranges::none_of(cell.exact_vertices(), [](const Row& vertex) { return vertex[0].is_zero(); });
+    if (is_finite && clear_axes == first_bits(skeleton.dimension)) return;
+    points_.clear();
+    for (const Row& x : cell.exact_vertices()) {
+      if (x[0].is_zero()) refuse();
+      const std::int64_t bits = x[0].bit_length();
+      for (int k = 0; k < skeleton.dimension; k++)
+        points_.push_back(x[k + 1].to_double(std::ilogb(scale[k]) - bits) / x[0].to_double(-bits));
+    }
   }
 
   void trace_counter_clockwise(const Skeleton& skeleton) {
@@ -204,8 +218,10 @@ class Collector final : public Visitor {
 Collection collect(Job& job, Detail detail, std::size_t limit, const Engine& engine, Limits limits) {
   Store store(Pattern(*job.network).key_bytes(), limit);
   job.make_visitor = [&](const Plan& plan) { return std::make_unique<Collector>(store, plan, detail, limit); };
+  // The job outlives the store, even if the search throws.
+  const auto detach = [](Job* used) { used->make_visitor = nullptr; };
+  const std::unique_ptr<Job, decltype(detach)> attached(&job, detach);
   const bool is_complete = search({&job, 1}, engine, std::move(limits));
-  job.make_visitor = nullptr;
   Collection result = store.sorted(detail != Detail::keys);
   result.was_allowed_to_finish = is_complete || store.is_full();
   return result;
