@@ -20,7 +20,7 @@ RELEASE := --no-build-isolation --config-settings=build-dir=build/release
 BARE := $(CURDIR)/build/wheel/venv
 SANITIZED := build/sanitized
 SANITIZED_TESTS ?= tests/test_exact.py tests/test_gates.py tests/test_closed_forms.py tests/test_stopping.py \
-	tests/test_sampled.py tests/test_bad_input.py tests/test_stages.py
+	tests/test_sampled.py tests/test_bad_input.py tests/test_stages.py tests/test_fuzz_bindings.py
 THREADED_TESTS ?= tests/test_threads.py tests/test_stopping.py
 
 # CMake and Ninja come from the environment.

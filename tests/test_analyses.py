@@ -217,6 +217,15 @@ def test_a_boundary_along_a_hidden_gate_is_found():
     assert rr.class_shares(sign, rr.Box(0, 1), exact=True).tolist() == [Fraction(1, 3), Fraction(2, 3)]
 
 
+def test_the_timeout_of_a_boundary_covers_the_search_for_its_facets(monkeypatch):
+    monkeypatch.setattr(
+        "relu_regions.analysis.classes.enumerate_regions",
+        lambda model, domain, **_: rr.enumerate_regions(model, domain),
+    )
+    with pytest.raises(rr.Incomplete, match="timeout"):
+        rr.decision_boundary(seeded(2, 5, 3), timeout=1e-9)
+
+
 def test_boundary_in_three_dimensions_and_on_a_slice():
     network = seeded(3, 5, 4, 3)
     network = network.then(rr.Network.from_layers([(np.eye(3), 0.01 * np.arange(3) - network(np.zeros(3)))]))

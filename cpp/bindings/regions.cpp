@@ -20,8 +20,8 @@ py::dict collect_some(Session& session, const std::string& detail, std::size_t l
   const Session::Use use(session);
   const auto wanted = named<Detail>(detail, {"keys", "volumes", "shapes"});
   SignalWatch watch;
-  Collection found =
-      without_gil([&] { return collect(session.job, wanted, limit, *session.engine, watch.limits(threads, seconds)); });
+  Collection found = session.progress(
+      [&] { return collect(session.job, wanted, limit, *session.engine, watch.limits(threads, seconds)); });
   session.check_interior();
 
   py::dict result;
@@ -48,17 +48,16 @@ py::dict collect_some(Session& session, const std::string& detail, std::size_t l
   return result;
 }
 
-Array<std::int64_t> contacts(const Session& session, const Array<std::uint8_t>& keys, int threads) {
+py::object contacts(const Session& session, const Array<std::uint8_t>& keys, int threads, double seconds) {
   const Keys rows = keys_of(keys, *session.job.network);
   SignalWatch watch;
   const auto found = without_gil([&, job = session.fresh_job()] {
-    return find_contacts(job, rows, {}, *session.engine, watch.limits(threads, kInfinity));
+    return find_contacts(job, rows, {}, *session.engine, watch.limits(threads, seconds));
   });
   watch.rethrow();
-  const std::vector<Contact>& all =
-      found.value();  // NOLINT(bugprone-unchecked-optional-access): only a signal stops it
-  return Array<std::int64_t>({static_cast<py::ssize_t>(all.size()), py::ssize_t{4}},
-                             reinterpret_cast<const std::int64_t*>(all.data()));
+  if (!found) return py::none();
+  return Array<std::int64_t>({static_cast<py::ssize_t>(found->size()), py::ssize_t{4}},
+                             reinterpret_cast<const std::int64_t*>(found->data()));
 }
 
 py::tuple merge_keys(const Session& session, const std::shared_ptr<Network>& outputs, const Array<std::uint8_t>& keys,
@@ -102,7 +101,9 @@ py::tuple output_maps(const std::shared_ptr<Network>& network, const Array<std::
 }  // namespace
 
 void bind_regions(py::module_& module, py::class_<Session>& session) {
-  session.def("collect", collect_some).def("contacts", contacts).def("merge", merge_keys);
+  session.def("collect", collect_some)
+      .def("contacts", contacts, py::arg("keys"), py::arg("threads"), py::arg("seconds") = kInfinity)
+      .def("merge", merge_keys);
   module.def("output_maps", output_maps);
 }
 

@@ -25,7 +25,7 @@ Session make_session(const std::shared_ptr<Network>& network, Domain domain, con
 py::object advance(Session& session, int threads, double seconds) {
   const Session::Use use(session);
   SignalWatch watch;
-  without_gil([&] { return search({&session.job, 1}, *session.engine, watch.limits(threads, seconds)); });
+  session.progress([&] { return search({&session.job, 1}, *session.engine, watch.limits(threads, seconds)); });
   session.check_interior();
   return watch.raised();
 }

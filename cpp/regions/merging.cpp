@@ -127,6 +127,7 @@ bool group_by_map(const Job& job, const std::shared_ptr<const Network>& outputs,
 Merging merge(const Job& job, const std::shared_ptr<const Network>& outputs, Keys keys, bool bound_only,
               const Engine& engine, const Limits& limits) {
   const DefaultFloatMode float_mode;
+  check_domain(job.domain, *outputs);
   std::vector<Signature> signatures(keys.count);
   const auto sign = [&](std::size_t row, const Planes& map) {
     const double value = map.column(0)[0];

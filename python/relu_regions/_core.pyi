@@ -99,8 +99,12 @@ class Search:
         Gives the regions finished in each, the branches left, each branch's unit, and each branch's hints: its layer,
         the gates of that layer that may cut it, and its width. This search's own progress is untouched.
         """
-    def contacts(self, keys: NDArray[np.uint8], threads: int, /) -> NDArray[np.int64]:
+    @overload
+    def contacts(self, keys: NDArray[np.uint8], threads: int) -> NDArray[np.int64]:
         """Rows of (region, neighbour, layer, gate) among all the keys. A pair occurs from one side or from both."""
+    @overload
+    def contacts(self, keys: NDArray[np.uint8], threads: int, seconds: float) -> NDArray[np.int64] | None:
+        """None if time runs out."""
     def merge(
         self, outputs: Network, keys: NDArray[np.uint8], bound_only: bool, threads: int, seconds: float, /
     ) -> tuple[NDArray[np.int64], int, BaseException | None]:
@@ -137,6 +141,9 @@ class Inspector:
         """The finite bounds, lower then upper for each input, then the other walls that are not zero."""
     def neighbours(self, key: NDArray[np.uint8], facet: Sequence[int], /) -> list[NDArray[np.uint8]]:
         """The regions beyond a facet that is not a wall, given as a row that is positive on the region."""
+
+def facets_in_space(network: Network, key: NDArray[np.uint8], /) -> list[list[int]]:
+    """The rows of a region's facets on all of input space."""
 
 def describe(
     rows: Sequence[Sequence[int]], inputs: int, wanted: Literal["interior_point", "facets", "vertices"], /

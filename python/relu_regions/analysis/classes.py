@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from relu_regions._lowering import InputShape, Problem
 from relu_regions.analysis.class_gate import classes_of, with_class_gate
 from relu_regions.analysis.pieces import Fractions
+from relu_regions.analysis.run import Run, running
 from relu_regions.domains import Domain
 from relu_regions.regions import Partition, enumerate_regions
 from relu_regions.regions.cell import Cell
@@ -32,11 +33,11 @@ class DecisionBoundary:
         pairs: For each facet, the indices of the regions on its two sides, the lower class first.
     """
 
-    def __init__(self, partition: Partition, threads: int | None) -> None:
+    def __init__(self, partition: Partition, run: Run) -> None:
         self.partition = partition
-        self._setting = Setting(partition.problem, threads)
+        self._setting = Setting(partition.problem, run.threads)
         self.labels = classes_of(self._setting.layout, partition.keys)
-        contacts = partition.problem.core_search().contacts(partition.keys, self._setting.threads)
+        contacts = run.contacts(partition.problem.core_search(), partition.keys)
         contacts = contacts[self.labels[contacts[:, 0]] != self.labels[contacts[:, 1]]]
         pairs = np.take_along_axis(contacts[:, :2], self.labels[contacts[:, :2]].argsort(axis=1), axis=1)
         self.pairs, firsts = np.unique(pairs, axis=0, return_index=True)
@@ -98,5 +99,6 @@ def decision_boundary(
 ) -> DecisionBoundary:
     """Where the class changes on `domain`, with classes as in `ClassChanges`. The options are `enumerate_regions`'s."""
     classifier = with_class_gate(Problem.of(model, domain, input_shape, activation).network)
-    partition = enumerate_regions(classifier, domain, threads=threads, timeout=timeout, max_regions=max_regions)
-    return DecisionBoundary(partition, threads)
+    with running(threads, timeout) as run:
+        partition = enumerate_regions(classifier, domain, threads=threads, timeout=timeout, max_regions=max_regions)
+        return DecisionBoundary(partition, run)

@@ -10,6 +10,7 @@ from relu_regions import _core
 from relu_regions._collecting import Detail
 from relu_regions._limits import seconds, stopped, thread_count
 from relu_regions.errors import Incomplete
+from relu_regions.regions.patterns import Keys, Positions
 
 FEWEST_AT_ONCE = 256
 MOST_AT_ONCE = 2**15
@@ -41,6 +42,13 @@ class Run:
         found = search.collect(detail, limit, self.threads, self._deadline - time.monotonic())
         if found["was_stopped"]:
             raise stopped(found["raised"], self._timeout, 0)
+        return found
+
+    def contacts(self, search: _core.Search, keys: Keys) -> Positions:
+        """Which of all the regions share a facet, as `Search.contacts` gives them."""
+        found = search.contacts(keys, self.threads, self._deadline - time.monotonic())
+        if found is None:
+            raise stopped(None, self._timeout, 0)
         return found
 
     def stream(self, search: _core.Search, detail: Detail, most: int = MOST_AT_ONCE) -> Iterator[_core._Collection]:
