@@ -79,6 +79,7 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/regions/adjacency.cpp
   cpp/regions/collection.cpp
   cpp/regions/crossing.cpp
+  cpp/regions/facets.cpp
   cpp/regions/float_outputs.cpp
   cpp/regions/inspector.cpp
   cpp/regions/merging.cpp

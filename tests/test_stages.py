@@ -5,11 +5,15 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import networks
 import reference
 import relu_regions as rr
 from relu_regions import _core
 from relu_regions._lowering import Problem
 from relu_regions.counting import search
+from relu_regions.regions.cell import Cell
+from relu_regions.regions.polyhedron import Polyhedron
+from relu_regions.regions.setting import Setting
 
 
 def he(widths, seed=0, bias=0.3):
@@ -93,3 +97,12 @@ def test_a_float_map_lies_within_its_radius(depth, most_error):
         ((row, exponent),) = inspector.forms(key, network.last_stage)
         error = sum(abs(Fraction(x) - entry * Fraction(2) ** exponent) for x, entry in zip(floats, row, strict=True))
         assert 0 < error <= radius < most_error
+
+
+@pytest.mark.parametrize("family", ["gaussian", "zero_bias", "ternary", "pruned", "twins", *networks.GATE_FAMILIES])
+def test_facets_from_the_wiring_are_those_from_the_rows_alone(family, seed):
+    network = networks.FAMILIES[family](networks.generator(seed, family), 9)
+    setting = Setting(Problem.of(network, None))
+    for key in setting.problem.core_search().collect("keys", 4, 1, np.inf)["keys"][:4]:
+        polyhedron = Cell(setting, key).polyhedron
+        assert polyhedron.facets == Polyhedron(polyhedron.rows.tolist(), 9, is_known_bounded=False).facets

@@ -4,6 +4,7 @@
 
 #include "bindings/bindings.h"
 #include "numeric/interruption.h"
+#include "regions/facets.h"
 #include "regions/inspector.h"
 #include "regions/polyhedron.h"
 
@@ -82,6 +83,32 @@ py::list neighbours(Inspector& inspector, const Array<std::uint8_t>& key, const 
   });
 }
 
+// Runs work that throws Interrupted, without the GIL, and raises what stopped it.
+template <class Work>
+auto watched(const Work& work) {
+  SignalWatch watch;
+  try {
+    return without_gil([&] { return work(watch.limits(1, kInfinity)); });
+  } catch (const Interrupted&) {
+    watch.rethrow();
+    throw;
+  }
+}
+
+py::list facets_in_all_space(const std::shared_ptr<Network>& network, const Array<std::uint8_t>& key) {
+  Inspector inspector(network, Domain::all_of_space(checked(network).inputs()));
+  select(inspector, key);
+  const auto planes = watched(
+      [&](Limits limits) { return facets_in_space(network, inspector.pattern(), engines()[0], std::move(limits)); });
+  if (!planes) throw std::invalid_argument("this pattern is not a region of the network");
+  const std::vector<PlaneId>& facets = *planes;
+  return interruptibly([&] {
+    py::list rows;
+    for (const PlaneId plane : facets) rows.append(to_list(inspector.inward(plane).row(inspector.dimension())));
+    return rows;
+  });
+}
+
 py::object describe_rows(const std::vector<py::sequence>& rows, int inputs, const std::string& wanted) {
   std::vector<Row> exact;
   exact.reserve(rows.size());
@@ -90,14 +117,8 @@ py::object describe_rows(const std::vector<py::sequence>& rows, int inputs, cons
       throw std::invalid_argument("a row is zero");
   }
   const auto level = named<Wanted>(wanted, {"interior_point", "facets", "vertices"});
-  SignalWatch watch;
-  std::optional<Description> found;
-  try {
-    found = without_gil(
-        [&] { return describe(std::move(exact), inputs, level, engines()[0], watch.limits(1, kInfinity)); });
-  } catch (const Interrupted&) {
-    watch.rethrow();
-  }
+  const auto found = watched(
+      [&](Limits limits) { return describe(std::move(exact), inputs, level, engines()[0], std::move(limits)); });
   if (!found) return py::none();
   py::list vertices;
   for (const Row& vertex : found->vertices) vertices.append(to_list(vertex));
@@ -116,6 +137,7 @@ void bind_geometry(py::module_& module) {
       .def("conditions", conditions)
       .def("walls", walls)
       .def("neighbours", neighbours);
+  module.def("facets_in_space", facets_in_all_space);
   module.def("describe", describe_rows);
 }
 

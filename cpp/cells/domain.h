@@ -18,6 +18,10 @@ struct Domain {
   std::shared_ptr<const Network> walls;
   std::vector<Row> rows;
 
+  static Domain all_of_space(int inputs) {
+    return {std::vector(inputs, -kInfinity), std::vector(inputs, kInfinity), nullptr, {}};
+  }
+
   [[nodiscard]] int size() const { return static_cast<int>(lower.size()); }
   [[nodiscard]] int finite_bounds() const;
   [[nodiscard]] bool has_bounded_box() const { return finite_bounds() == 2 * size(); }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <boost/container_hash/hash.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <cstdint>
 #include <numeric>
 
@@ -52,9 +53,11 @@ void identify_convolution(const Stage& stage, const Identities& source, Numberin
 // The identities of a window's distinct candidates. Later twins are struck from the window.
 Key strike_twins(std::span<int> window, const Identities& source) {
   Key distinct;
+  boost::unordered_flat_set<std::int64_t> seen;
   for (int& input : window) {
     if (input == kAbsent) continue;
-    if (std::ranges::find(distinct, source[input]) == distinct.end()) {
+    // A set pays only for long windows.
+    if (window.size() > 32 ? seen.insert(source[input]).second : std::ranges::count(distinct, source[input]) == 0) {
       distinct.push_back(source[input]);
     } else {
       input = kAbsent;

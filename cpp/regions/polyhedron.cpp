@@ -57,7 +57,8 @@ std::optional<Description> describe(std::vector<Row> rows, int inputs, Wanted wa
   std::optional<Description> result;
   Job job;
   job.network = std::make_shared<Network>(inputs);
-  job.domain = {std::vector(inputs, -kInfinity), std::vector(inputs, kInfinity), nullptr, std::move(rows)};
+  job.domain = Domain::all_of_space(inputs);
+  job.domain.rows = std::move(rows);
   job.cells = wanted == Wanted::vertices ? CellType::vertex : CellType::simplex;
   job.make_visitor = [&](const Plan& plan) { return std::make_unique<Describer>(plan, wanted, result); };
   if (!search({&job, 1}, engine, std::move(limits))) throw Interrupted();

@@ -79,7 +79,7 @@ class Contests {
       // A ReLU that is on beats all that are off, and those tie with each other.
       if (after_relu && !restriction_.pattern().is_on(source.layer, window[column])) {
         if (first_off < 0) first_off = column;
-      } else if (std::ranges::none_of(contest.all(),
+      } else if (std::ranges::none_of(contest.all().last(std::min(contest.size, kTwinsCompared)),
                                       [&](int earlier) { return are_twins(layer, window[earlier], window[column]); })) {
         contest.columns[contest.size++] = column;
       }
@@ -137,6 +137,9 @@ class Contests {
   }
 
  private:
+  // Keeps a long window linear. A twin that is missed is found to tie in integers.
+  static constexpr int kTwinsCompared = 32;
+
   // A layer's guessed winners, and their leads over each rival as planes. Between two visits few of them change.
   struct Standings {
     Standings(const Stage& gates, int dimension)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from relu_regions import _core
 from relu_regions.regions.patterns import GateId, Keys
-from relu_regions.regions.polyhedron import Polyhedron
+from relu_regions.regions.polyhedron import MOST_VERTEX_DIMENSIONS, Polyhedron
 from relu_regions.regions.rationals import primitive
 from relu_regions.regions.setting import Setting, Wall
 
@@ -30,7 +31,15 @@ class Cell:
     @cached_property
     def polyhedron(self) -> Polyhedron:
         """One row for each plane of a wall or gate."""
-        return Polyhedron(list(self._sources), self.setting.dim, self.setting.has_bounded_box)
+        setting, key = self.setting, self.key
+
+        def from_the_network() -> list[list[int]]:
+            return _core.facets_in_space(setting.problem.core_network(), key)
+
+        is_wide_open = not setting.walls and setting.dim > MOST_VERTEX_DIMENSIONS
+        return Polyhedron(
+            list(self._sources), setting.dim, setting.has_bounded_box, from_the_network if is_wide_open else None
+        )
 
     @cached_property
     def facets(self) -> tuple[Facet, ...]:

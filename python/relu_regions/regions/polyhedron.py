@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -27,12 +27,22 @@ class Generators(NamedTuple):
 
 
 class Polyhedron:
-    """The points where `rows` are positive. The rows are primitive and distinct, and none is constant."""
+    """The points where `rows` are positive. The rows are primitive and distinct, and none is constant.
 
-    def __init__(self, rows: Sequence[Sequence[int]], dim: int, is_known_bounded: bool) -> None:
+    `facet_rows` gives the facets, where the caller has a faster way to them than from the rows alone.
+    """
+
+    def __init__(
+        self,
+        rows: Sequence[Sequence[int]],
+        dim: int,
+        is_known_bounded: bool,
+        facet_rows: Callable[[], Iterable[Sequence[int]]] | None = None,
+    ) -> None:
         self.rows = as_integers(rows, 1 + dim)
         self.dim = dim
         self._is_known_bounded = is_known_bounded
+        self._facet_rows = facet_rows
 
     @cached_property
     def interior_point(self) -> Integers:
@@ -42,7 +52,10 @@ class Polyhedron:
     @cached_property
     def facets(self) -> list[int]:
         """The rows that cannot be left out."""
-        return _describe(self.rows, "facets")[1]
+        if self._facet_rows is None:
+            return _describe(self.rows, "facets")[1]
+        found = set(map(primitive, self._facet_rows()))
+        return [index for index, row in enumerate(self.rows.tolist()) if tuple(row) in found]
 
     @cached_property
     def generators(self) -> Generators:
