@@ -56,6 +56,6 @@ struct Plan {
   bool is_first_layer_free = false;
 };
 
-Plan make_plan(std::shared_ptr<const Network> network, const Domain& domain, CellType requested);
+Plan make_plan(std::shared_ptr<const Network> network, const Domain& given, CellType requested);
 
 }  // namespace rr
