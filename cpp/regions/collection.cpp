@@ -125,7 +125,7 @@ class Collector final : public Visitor {
     if (detail_ == Detail::volumes) {
       if (!std::ranges::all_of(points_, [](double x) { return std::isfinite(x); }))
         throw CellNotApplicable("a vertex is too far away for floats");
-      shapes_.volumes.push_back(skeleton->volume(points_));
+      shapes_.volumes.push_back((dimension == 2 ? trace_counter_clockwise(*skeleton) : skeleton->volume(points_)));
       return;
     }
     if (dimension == 2) {
@@ -175,7 +175,8 @@ class Collector final : public Visitor {
     }
   }
 
-  void trace_counter_clockwise(const Skeleton& skeleton) {
+  // Returns the area. Its few products are often exact, where the square roots of the general volume are not.
+  double trace_counter_clockwise(const Skeleton& skeleton) {
     skeleton.trace_polygon(ring_, sides_);
     const auto relative = [&](std::size_t k, int axis) {
       return points_[(2 * ring_[k]) + axis] - points_[(2 * ring_[0]) + axis];
@@ -183,9 +184,10 @@ class Collector final : public Visitor {
     double area = 0;
     for (std::size_t k = 2; k < ring_.size(); k++)
       area += (relative(k - 1, 0) * relative(k, 1)) - (relative(k - 1, 1) * relative(k, 0));
-    if (area >= 0) return;
+    if (area >= 0) return area / 2;
     std::reverse(ring_.begin() + 1, ring_.end());
     std::ranges::reverse(sides_);
+    return -area / 2;
   }
 
   void list_facets(const Skeleton& skeleton) {
