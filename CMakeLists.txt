@@ -62,6 +62,7 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/numeric/interruption.cpp
   cpp/network/exact_maps.cpp
   cpp/network/network.cpp
+  cpp/network/path_rule.cpp
   cpp/network/pattern.cpp
   cpp/network/span_rule.cpp
   cpp/network/twins.cpp

@@ -36,6 +36,11 @@ def ternary(widths):
     return [(np.sign(weight.round()), bias.round()) for weight, bias in he(widths, bias=1)]
 
 
+def pruned(widths):
+    rng = np.random.default_rng(1)
+    return [(weight * (rng.random(weight.shape) > 0.6), bias) for weight, bias in he(widths)]
+
+
 def with_twin(layers, factor):
     (weight, bias), *rest = layers
     weight, bias = weight.copy(), bias.copy()
@@ -59,6 +64,7 @@ def one_ulp_apart(layers):
         (one_ulp_apart(he([2, 5, 4])), "vertex", "exact_signs", "exact_lps"),
         (he([3, 6, 5]), "simplex", "remembered_proofs", "exact_lps"),
         (he([4, 4, 4], bias=0), "simplex", "float_lps", "exact_lps"),
+        (pruned([5, 6, 5]), "simplex", "float_lps", "exact_lps"),
         (one_ulp_apart(he([2, 5, 4])), "simplex", "exact_lps", "vertex_signs"),
         (he([6, 3, 4]), "hull", "box_passes", "exact_lps"),
         (one_ulp_apart(he([6, 3, 4])), "hull", "exact_lps", "vertex_signs"),

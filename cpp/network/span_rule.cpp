@@ -7,6 +7,7 @@ namespace rr {
 
 SpanRule::SpanRule(const Network& network, const Coordinates& coordinates, std::span<const Form> walls)
     : network_(&network), dimension_(coordinates.dimension), has_constant_(coordinates.has_constant) {
+  if (PathRule::suits(network, coordinates)) paths_.emplace(network, coordinates, walls);
   for (const Form& wall : walls) {
     walls_.push_back(wall.constant.is_zero() || !has_constant_ ? Membership::inside : Membership::needs_constant);
   }
@@ -46,7 +47,7 @@ int SpanRule::generators(int layer, const Pattern& pattern) const {
   return active;
 }
 
-bool SpanRule::proves(std::span<const PlaneId> independent, PlaneId plane, const Pattern& pattern) const {
+bool SpanRule::proves(std::span<const PlaneId> independent, PlaneId plane, const Pattern& pattern) {
   const auto size = static_cast<int>(independent.size());
   if (size == dimension_ || std::ranges::find(independent, plane) != independent.end()) return true;
   for (int layer = std::max(plane.layer - 1, kInput); layer >= kInput; layer--) {
@@ -63,7 +64,7 @@ bool SpanRule::proves(std::span<const PlaneId> independent, PlaneId plane, const
     if (with_constant > needed) return true;
     if (inside >= needed && membership(plane, layer, pattern) == Membership::inside) return true;
   }
-  return false;
+  return paths_ && paths_->proves(independent, plane, pattern);
 }
 
 }  // namespace rr

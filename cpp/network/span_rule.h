@@ -5,10 +5,12 @@
 // has generators, they span it. This settles the ties of zero biases, narrow layers and points at infinity.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "network/coordinates.h"
+#include "network/path_rule.h"
 #include "network/pattern.h"
 #include "network/planes.h"
 #include "numeric/form.h"
@@ -20,7 +22,7 @@ class SpanRule {
   SpanRule(const Network& network, const Coordinates& coordinates, std::span<const Form> walls);
 
   // True only if `plane` is a combination of the `independent` planes.
-  [[nodiscard]] bool proves(std::span<const PlaneId> independent, PlaneId plane, const Pattern& pattern) const;
+  [[nodiscard]] bool proves(std::span<const PlaneId> independent, PlaneId plane, const Pattern& pattern);
 
  private:
   // Stands for the coordinates where a layer is expected.
@@ -34,6 +36,7 @@ class SpanRule {
   const Network* network_;
   int dimension_;
   bool has_constant_;
+  std::optional<PathRule> paths_;
   std::vector<Membership> walls_;     // In the space of the coordinates.
   std::vector<bool> is_bottleneck_;   // By layer.
   std::vector<int> last_biased_gap_;  // By layer: the last earlier layer that a bias follows, or below kInput.

@@ -1,0 +1,113 @@
+#include "network/path_rule.h"
+
+#include <algorithm>
+
+namespace rr {
+namespace {
+
+constexpr int kMostNodes = 256;
+
+}  // namespace
+
+bool PathRule::suits(const Network& network, const Coordinates& coordinates) {
+  double nodes = coordinates.dimension;
+  for (int index = coordinates.stage; index < network.stage_count(); index++) nodes += network.stage(index).size;
+  if (nodes > kMostNodes) return false;
+  for (int index = coordinates.stage + 1; index < network.stage_count(); index++) {
+    const Stage& stage = network.stage(index);
+    if (!stage.is_affine() || stage.weight_quantum.value() > 0x1p-12) continue;
+    int weights = 0;
+    for (int unit = 0; unit < stage.size; unit++) {
+      stage.for_each_term(unit, [&](int /*stage*/, int /*input*/, double weight) { weights += weight != 0 ? 1 : 0; });
+    }
+    if (weights < 0.9 * stage.size * network.stage(stage.sources.empty() ? 0 : stage.sources[0]).size) return true;
+  }
+  return false;
+}
+
+PathRule::PathRule(const Network& network, const Coordinates& coordinates, std::span<const Form> walls)
+    : network_(&network), start_(coordinates.stage), dimension_(coordinates.dimension), sources_(dimension_) {
+  for (int index = 0; index < network.stage_count(); index++) {
+    first_node_.push_back(static_cast<int>(sources_.size()));
+    const Stage& stage = network.stage(index);
+    for (int unit = 0; index >= start_ && !stage.is_gate() && unit < stage.size; unit++) {
+      std::vector<Source>& sources = sources_.emplace_back();
+      const auto read = [&](int from, int input, double weight) {
+        if (weight != 0) sources.push_back({from, input});
+      };
+      if (index == start_) read(kCoordinate, coordinates.index[unit], coordinates.scale[unit]);
+      read(kCoordinate, 0, index == start_ ? coordinates.offset[unit] : stage.for_each_term(unit, read));
+    }
+  }
+  first_node_.push_back(static_cast<int>(sources_.size()));
+  for (const Form& wall : walls) {
+    std::vector<Source>& sources = wall_sources_.emplace_back();
+    const Row row = wall.row(dimension_);
+    for (int k = 0; k < dimension_; k++) {
+      if (!row[k].is_zero()) sources.push_back({kCoordinate, k});
+    }
+  }
+  sources_.resize(sources_.size() + dimension_ + 1);
+  reader_.resize(sources_.size());
+  visited_.resize(sources_.size());
+}
+
+// A gate is the node that it passes on, or none.
+int PathRule::node_of(Source source) const {
+  while (source.stage != kCoordinate && network_->stage(source.stage).is_gate()) {
+    const Stage& gates = network_->stage(source.stage);
+    const int state = pattern_->state(gates.layer, source.unit);
+    if (gates.kind == Kind::step) return state != 0 ? 0 : kNone;
+    if (gates.kind == Kind::hinge && state == 0 && gates.slope[source.unit] == 0) return kNone;
+    source = {gates.source, gates.kind == Kind::max ? gates.window(source.unit)[state] : source.unit};
+  }
+  return source.stage == kCoordinate ? source.unit : first_node_[source.stage] + source.unit;
+}
+
+// The independent planes have disjoint paths. The plane is in their span if it cannot have one more.
+bool PathRule::proves(std::span<const PlaneId> independent, PlaneId plane, const Pattern& pattern) {
+  pattern_ = &pattern;
+  std::ranges::fill(reader_, kNone);
+  std::ranges::fill(visited_, 0);
+  search_ = 0;
+  int node = first_node_.back();
+  return std::ranges::all_of(independent, [&](PlaneId member) { return add_path(node++, member); }) &&
+         !add_path(node, plane);
+}
+
+bool PathRule::add_path(int node, PlaneId plane) {
+  std::vector<Source>& sources = sources_[node];
+  if (plane.layer == PlaneId::kWall) {
+    sources = wall_sources_[plane.unit];
+  } else {
+    const int stage = network_->gates(plane.layer).source;
+    sources.assign(1, {stage, plane.unit});
+    if (plane.subtracted >= 0) sources.push_back({stage, plane.subtracted});
+  }
+  search_++;
+  return extend(node);
+}
+
+// Finds a new way on from a node, which may push other paths aside. Failing that, the node's own path gives it up and
+// looks for a way round it. A coordinate ends its path, so it has no sources.
+bool PathRule::extend(int node) {  // NOLINT(misc-no-recursion): at most twice kMostNodes deep
+  if (visited_[node] == search_) return false;
+  visited_[node] = search_;
+  for (const Source source : sources_[node]) {
+    const int next = node_of(source);
+    if (next != kNone && reader_[next] != node && take(next, node)) return true;
+  }
+  if (reader_[node] == kNone || !extend(reader_[node])) return false;
+  reader_[node] = kNone;
+  return true;
+}
+
+// A free node needs a way on. A used one keeps its way on, and its old reader needs another.
+bool PathRule::take(int node, int reader) {  // NOLINT(misc-no-recursion)
+  const int old_reader = reader_[node];
+  if (!(old_reader != kNone ? extend(old_reader) : node < dimension_ || extend(node))) return false;
+  reader_[node] = reader;
+  return true;
+}
+
+}  // namespace rr

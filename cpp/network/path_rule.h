@@ -1,0 +1,54 @@
+// The span rule's finer form, for pruned networks.
+//
+// A unit is a combination of the units and coordinates that it reads with a non-zero weight. If every path from some
+// planes down to the coordinates passes through one of k nodes, those planes have rank at most k. By Menger's theorem,
+// there are such nodes exactly when there are no more than k disjoint paths.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "network/coordinates.h"
+#include "network/pattern.h"
+#include "network/planes.h"
+#include "numeric/form.h"
+
+namespace rr {
+
+class PathRule {
+ public:
+  PathRule(const Network& network, const Coordinates& coordinates, std::span<const Form> walls);
+
+  // Only a small network with many zeros among long weights has ties that this settles faster than integers do.
+  static bool suits(const Network& network, const Coordinates& coordinates);
+
+  // True only if `plane` is a combination of the `independent` planes.
+  bool proves(std::span<const PlaneId> independent, PlaneId plane, const Pattern& pattern);
+
+ private:
+  struct Source {
+    int stage;  // Or kCoordinate.
+    int unit;
+  };
+  static constexpr int kCoordinate = -1;
+  static constexpr int kNone = -1;
+
+  [[nodiscard]] int node_of(Source source) const;
+  bool add_path(int node, PlaneId plane);
+  bool extend(int node);
+  bool take(int node, int reader);
+
+  const Network* network_;
+  const Pattern* pattern_ = nullptr;
+  int start_;
+  int dimension_;
+  // The nodes are the coordinates, the units of each stage, and then one for each plane in question.
+  std::vector<int> first_node_;  // By stage, and one past the last.
+  std::vector<std::vector<Source>> sources_;
+  std::vector<std::vector<Source>> wall_sources_;
+  std::vector<int> reader_;  // The node before this one on its path.
+  std::vector<int> visited_;
+  int search_ = 0;
+};
+
+}  // namespace rr
