@@ -72,6 +72,7 @@ struct Stage {
   [[nodiscard]] bool is_affine() const { return kind == Kind::linear || kind == Kind::sparse; }
   [[nodiscard]] bool is_gate() const { return kind != Kind::input && !is_affine(); }
   [[nodiscard]] bool is_dense() const { return kind == Kind::linear && windows.empty(); }
+  [[nodiscard]] bool is_relu() const { return kind == Kind::hinge && !leaky; }
   [[nodiscard]] bool is_on_at_zero() const { return kind == Kind::step; }
   [[nodiscard]] int blocks() const { return kind == Kind::linear ? linear.groups * linear.positions : size; }
   [[nodiscard]] const int* window(int block) const { return row_of(windows.data(), block, taps); }

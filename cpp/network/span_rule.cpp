@@ -41,7 +41,7 @@ SpanRule::Membership SpanRule::membership(PlaneId plane, int layer, const Patter
 int SpanRule::generators(int layer, const Pattern& pattern) const {
   if (layer == kInput) return dimension_ - (has_constant_ ? 1 : 0);
   const Stage& gates = network_->gates(layer);
-  if (gates.kind != Kind::hinge || gates.leaky) return gates.size;
+  if (!gates.is_relu()) return gates.size;
   int active = 0;
   for (int w = 0; w < words_for(gates.size); w++) active += std::popcount(pattern.words(layer)[w]);
   return active;

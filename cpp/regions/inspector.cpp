@@ -31,7 +31,7 @@ std::vector<Condition> Inspector::conditions(int layer, int gate, int state) {
   const Stage& gates = network_->gates(layer);
   std::vector<Condition> all;
   if (gates.kind != Kind::max) {
-    all.push_back({signed_form(form(gates.source, gate), state != 0), (gates.kind == Kind::step) == (state != 0), -1});
+    all.push_back({signed_form(form(gates.source, gate), state != 0), gates.is_on_at_zero() == (state != 0), -1});
     return all;
   }
   const int* const window = gates.window(gate);

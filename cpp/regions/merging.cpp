@@ -88,7 +88,7 @@ class MapRegistry {
   [[nodiscard]] std::optional<int> dead_layer(const Pattern& pattern) const {
     for (int layer = 0; layer < network_.layers(); layer++) {
       const Stage& gates = network_.gates(layer);
-      if (gates.kind != Kind::hinge || gates.leaky || !bottlenecks_[network_.gate_stage(layer)]) continue;
+      if (!gates.is_relu() || !bottlenecks_[network_.gate_stage(layer)]) continue;
       if (std::ranges::all_of(std::span(pattern.words(layer), words_for(gates.size)),
                               [](Mask word) { return word == 0; }))
         return layer;

@@ -69,7 +69,7 @@ class Contests {
   Contest full_contest(int layer, int gate) {
     const Stage& gates = network_.gates(layer);
     const Stage& source = network_.stage(gates.source);
-    const bool after_relu = source.kind == Kind::hinge && !source.leaky;
+    const bool after_relu = source.is_relu();
     const int* const window = workspace_.plan.twins.window(layer, gate);
     candidates_.resize(gates.taps);
     Contest contest{gate, 0, candidates_.data()};

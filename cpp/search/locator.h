@@ -45,7 +45,7 @@ class ForwardLocator final : public Locator {
 
   void decide_signs(int layer) {
     const Stage& gates = network_.gates(layer);
-    const Sign least_on = gates.kind == Kind::step ? Sign::zero : Sign::positive;
+    const Sign least_on = gates.is_on_at_zero() ? Sign::zero : Sign::positive;
     for (int first = 0; first < gates.size; first += kLanes) {
       const Planes planes = restriction_.floats().planes(gates.source);
       const Pack value = load(planes.column(0) + first);
@@ -64,7 +64,7 @@ class ForwardLocator final : public Locator {
   void decide_maxima(int layer) {
     const Stage& gates = network_.gates(layer);
     const Stage& source = network_.stage(gates.source);
-    const bool after_relu = source.kind == Kind::hinge && !source.leaky;
+    const bool after_relu = source.is_relu();
     const auto beats = [&](int unit, int best) {
       if (after_relu && !pattern_.is_on(source.layer, unit)) return false;
       return (after_relu && !pattern_.is_on(source.layer, best)) || sign({layer, unit, best}) == Sign::positive;
