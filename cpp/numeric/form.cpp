@@ -83,19 +83,20 @@ Form combine(std::span<const WeightedForm> terms, double bias) {
     end = std::max(end, form->end());
   }
   if (sum.exponent == kLargest) return {};
-  if (first < end) {
-    sum.first = first;
-    sum.window.resize(end - first);
-  }
-  sum.constant = scaled(bias, -sum.exponent);
+  const int length = std::max(end - first, 0);
+  const Integer one = 1;
+  ProductSums sums(length + 1);
+  sums.add(length, {&one, 1}, scaled(bias, -sum.exponent));
   for (const auto [weight, form] : terms) {
     if (weight == 0 || form->is_zero()) continue;
     const Integer factor = scaled(weight, form->exponent - sum.exponent);
-    sum.constant.add_product(form->constant, factor);
-    for (int k = form->first; k < form->end(); k++) {
-      sum.window[k - first].add_product(form->window[k - form->first], factor);
-    }
+    sums.add(length, {&form->constant, 1}, factor);
+    if (!form->window.empty()) sums.add(form->first - first, form->window, factor);
   }
+  sum.constant = sums.total(length);
+  if (length > 0) sum.first = first;
+  sum.window.reserve(length);
+  for (int k = 0; k < length; k++) sum.window.push_back(sums.total(k));
   normalize(sum);
   return sum;
 }

@@ -1,6 +1,7 @@
 #include "numeric/integer.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <boost/multiprecision/cpp_int.hpp>
 #include <cmath>
@@ -15,14 +16,20 @@ namespace mp = boost::multiprecision;
 using Wide = mp::number<mp::cpp_int_backend<512, 0, mp::signed_magnitude, mp::unchecked, std::allocator<mp::limb_type>>,
                         mp::et_off>;
 
-constexpr int kLimbBits = std::numeric_limits<mp::limb_type>::digits;
+using Limb = mp::limb_type;
+constexpr int kLimbBits = std::numeric_limits<Limb>::digits;
 
 std::uint64_t magnitude(std::int64_t value) { return static_cast<std::uint64_t>(value < 0 ? -value : value); }
+
+// The least word is left out, so that every word can be negated.
+bool fits_a_word(const Wide& value) {
+  constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
+  return value.backend().size() * sizeof(Limb) <= 8 && value >= -kLargest && value <= kLargest;
+}
 
 // Jebelean's exact division, from the lowest limb up. It needs no trial quotients, so it is several times as fast as
 // long division, on which fraction-free elimination would spend half its time. The divisor must be odd.
 void divide_by_odd(Wide& dividend, const Wide& divisor) {
-  using Limb = mp::limb_type;
   Limb* const limbs = dividend.backend().limbs();
   const Limb* const by = divisor.backend().limbs();
   const std::size_t length = dividend.backend().size() - divisor.backend().size() + 1;
@@ -69,8 +76,7 @@ Integer::Big& Integer::widen() {
 
 void Integer::narrow() {
   const Wide& value = big_->value;
-  if (value.backend().size() * sizeof(mp::limb_type) <= 8 && value > kExcluded &&
-      value <= std::numeric_limits<std::int64_t>::max()) {
+  if (fits_a_word(value)) {
     small_ = static_cast<std::int64_t>(value);
     big_.reset();
   } else {
@@ -126,9 +132,9 @@ std::int64_t Integer::bit_length() const {
 
 std::int64_t Integer::trailing_zeros() const {
   if (!big_) return std::countr_zero(magnitude(small_));
-  const mp::limb_type* const limbs = big_->value.backend().limbs();
+  const Limb* const limbs = big_->value.backend().limbs();
   const auto* const lowest =
-      std::find_if(limbs, limbs + big_->value.backend().size(), [](mp::limb_type limb) { return limb != 0; });
+      std::find_if(limbs, limbs + big_->value.backend().size(), [](Limb limb) { return limb != 0; });
   return ((lowest - limbs) * kLimbBits) + std::countr_zero(*lowest);
 }
 
@@ -167,6 +173,72 @@ Integer gcd(const Integer& a, const Integer& b) {
   Integer result;
   result.widen().value = gcd(abs(a.view(left).value), abs(b.view(right).value));
   result.narrow();
+  return result;
+}
+
+// An integer's magnitude, lowest limb first.
+class ProductSums::Limbs {
+ public:
+  explicit Limbs(const Integer& value) : word_(std::bit_cast<Word>(magnitude(value.small_))), all_(word_) {
+    static_assert(sizeof(Limb) == 8 || std::endian::native == std::endian::little);
+    if (value.big_) all_ = {value.big_->value.backend().limbs(), value.big_->value.backend().size()};
+  }
+  Limbs(const Limbs&) = delete;
+  Limbs& operator=(const Limbs&) = delete;
+  ~Limbs() = default;
+
+  [[nodiscard]] std::span<const Limb> all() const { return all_; }
+
+ private:
+  using Word = std::array<Limb, 8 / sizeof(Limb)>;
+  Word word_;
+  std::span<const Limb> all_;
+};
+
+void ProductSums::add(std::size_t first, std::span<const Integer> entries, const Integer& factor) {
+  const Limbs digits(factor);
+  for (std::size_t place = 0; place < digits.all().size(); place++) {
+    const Limb digit = digits.all()[place];
+    for (std::size_t k = 0; k < entries.size() && digit != 0; k++) {
+      if (entries[k].is_zero()) continue;
+      const Limbs limbs(entries[k]);
+      const std::size_t needed = (place + limbs.all().size() + 1) * size_;
+      if (columns_.size() < needed) columns_.resize(needed);
+      // Signs are random, so they are applied without a branch.
+      const Column minus = (entries[k].small_ ^ factor.small_) >> 63;
+      std::size_t at = (place * size_) + first + k;
+      Limb carry = 0;
+      for (const Limb limb : limbs.all()) {
+        const auto product = (static_cast<mp::double_limb_type>(digit) * limb) + carry;
+        columns_[at] += (Column{static_cast<Limb>(product)} ^ minus) - minus;
+        carry = static_cast<Limb>(product >> kLimbBits);
+        at += size_;
+      }
+      columns_[at] += (Column{carry} ^ minus) - minus;
+    }
+  }
+}
+
+Integer ProductSums::total(std::size_t index) const {
+  Column carry = 0;
+  for (std::size_t at = index; at < columns_.size(); at += size_) carry = (carry + columns_[at]) >> kLimbBits;
+  const bool is_negative = carry < 0;
+  // A sum has far fewer terms than a limb can count, so one more limb holds the last carry.
+  const std::size_t length = (columns_.size() / size_) + 1;
+  Wide value;
+  value.backend().resize(length, length);
+  carry = 0;
+  for (std::size_t k = 0; k < length; k++) {
+    const Column column = k + 1 < length ? columns_[(k * size_) + index] : 0;
+    carry += is_negative ? -column : column;
+    value.backend().limbs()[k] = static_cast<Limb>(carry);
+    carry >>= kLimbBits;
+  }
+  value.backend().normalize();
+  if (is_negative) value.backend().negate();
+  if (fits_a_word(value)) return static_cast<std::int64_t>(value);
+  Integer result = value.sign();
+  result.big_.reset(new Integer::Big{std::move(value)});
   return result;
 }
 

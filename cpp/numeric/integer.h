@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -78,6 +79,7 @@ class Integer {
   friend Integer gcd(const Integer& a, const Integer& b);
 
  private:
+  friend class ProductSums;
   struct Big;
   struct Release {
     void operator()(Big* big) const;
@@ -98,6 +100,24 @@ class Integer {
 
 // A plane or a point in homogeneous coordinates, up to a positive factor.
 using Row = std::vector<Integer>;
+
+// A row of long sums. Carries wait until the end, so a product costs about one multiplication for each limb.
+class ProductSums {
+ public:
+  explicit ProductSums(std::size_t size) : size_(size) {}
+
+  // Adds the entries, times the factor, to the sums from `first` on.
+  void add(std::size_t first, std::span<const Integer> entries, const Integer& factor);
+
+  [[nodiscard]] Integer total(std::size_t index) const;
+
+ private:
+  __extension__ using Column = __int128;
+  class Limbs;
+
+  std::size_t size_;
+  std::vector<Column> columns_;  // Every sum's lowest limb, then every sum's next.
+};
 
 Integer dot(const Row& a, const Row& b);
 void negate(Row& row);
