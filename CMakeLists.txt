@@ -64,6 +64,7 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/network/network.cpp
   cpp/network/path_rule.cpp
   cpp/network/pattern.cpp
+  cpp/network/pull_back.cpp
   cpp/network/span_rule.cpp
   cpp/network/twins.cpp
   cpp/cells/domain.cpp
@@ -78,9 +79,9 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/search/search.cpp
   cpp/search/team.cpp
   cpp/regions/adjacency.cpp
+  cpp/regions/boundary.cpp
   cpp/regions/collection.cpp
   cpp/regions/crossing.cpp
-  cpp/regions/facets.cpp
   cpp/regions/float_outputs.cpp
   cpp/regions/inspector.cpp
   cpp/regions/merging.cpp

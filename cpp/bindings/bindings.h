@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "numeric/integer.h"
+#include "numeric/interruption.h"
 #include "search/search.h"
 
 namespace rr::bindings {
@@ -43,9 +44,9 @@ py::int_ to_python(const Integer& value);
 Integer from_python(py::handle value);
 
 // The enumerator whose place among the names is that of `name`.
-template <class Enum>
-Enum named(std::string_view name, std::initializer_list<std::string_view> names) {
-  const auto* const found = std::ranges::find(names, name);
+template <class Enum, class Names = std::initializer_list<std::string_view>>
+Enum named(std::string_view name, const Names& names) {
+  const auto found = std::ranges::find(names, name);
   if (found == names.end()) throw std::invalid_argument("unknown option: " + std::string(name));
   return static_cast<Enum>(found - names.begin());
 }
@@ -74,6 +75,18 @@ class SignalWatch {
  private:
   std::optional<py::error_already_set> raised_;
 };
+
+// Runs work that throws Interrupted, without the GIL, and raises what stopped it.
+template <class Work>
+auto watched(const Work& work) {
+  SignalWatch watch;
+  try {
+    return without_gil([&] { return work(watch.limits(1, kInfinity)); });
+  } catch (const Interrupted&) {
+    watch.rethrow();
+    throw;
+  }
+}
 
 // A job that Python runs a piece at a time.
 struct Session {

@@ -1,10 +1,10 @@
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 #include <utility>
 
 #include "bindings/bindings.h"
 #include "numeric/interruption.h"
-#include "regions/facets.h"
 #include "regions/inspector.h"
 #include "regions/polyhedron.h"
 
@@ -41,10 +41,8 @@ py::list forms(Inspector& inspector, const Array<std::uint8_t>& key, int stage) 
   select(inspector, key);
   return interruptibly([&] {
     py::list all;
-    for (int unit = 0; unit < inspector.network().stage(stage).size; unit++) {
-      const Form& form = inspector.form(stage, unit);
+    for (const Form& form : inspector.forms(stage))
       all.append(py::make_tuple(to_list(form.row(inspector.dimension())), form.exponent));
-    }
     return all;
   });
 }
@@ -53,24 +51,37 @@ py::list conditions(Inspector& inspector, const Array<std::uint8_t>& key) {
   select(inspector, key);
   return interruptibly([&] {
     py::list all;
-    for (int layer = 0; layer < inspector.network().layers(); layer++) {
-      for (int gate = 0; gate < inspector.network().gates(layer).size; gate++) {
-        for (const Condition& condition : inspector.conditions(layer, gate, inspector.pattern().state(layer, gate))) {
-          all.append(py::make_tuple(to_list(condition.form.row(inspector.dimension())), layer, gate, condition.rival,
-                                    condition.holds_at_zero));
-        }
-      }
+    for (const GateCondition& condition : inspector.conditions()) {
+      all.append(py::make_tuple(to_list(condition.form.row(inspector.dimension())), condition.layer, condition.gate,
+                                condition.rival, condition.holds_at_zero));
     }
     return all;
   });
 }
 
+py::list to_rows(std::span<const Form> forms, int dimension) {
+  py::list all;
+  for (const Form& form : forms) all.append(to_list(form.row(dimension)));
+  return all;
+}
+
 py::list walls(Inspector& inspector) {
-  return interruptibly([&] {
-    py::list all;
-    for (const Form& wall : inspector.walls()) all.append(to_list(wall.row(inspector.dimension())));
-    return all;
-  });
+  return interruptibly([&] { return to_rows(inspector.walls(), inspector.dimension()); });
+}
+
+py::list inward(Inspector& inspector, const Array<std::uint8_t>& key, const std::vector<std::array<int, 3>>& names) {
+  const Network& network = inspector.network();
+  std::vector<PlaneId> planes;
+  for (const auto [layer, unit, subtracted] : names) {
+    if (layer < 0 || layer >= network.layers() || unit < 0 ||
+        std::max(unit, subtracted) >= network.stage(network.gates(layer).source).size ||
+        (subtracted >= 0) != (network.gates(layer).kind == Kind::max)) {
+      throw std::invalid_argument("there is no such plane");
+    }
+    planes.push_back({layer, unit, subtracted});
+  }
+  select(inspector, key);
+  return interruptibly([&] { return to_rows(inspector.inward(planes), inspector.dimension()); });
 }
 
 py::list neighbours(Inspector& inspector, const Array<std::uint8_t>& key, const py::sequence& facet) {
@@ -80,32 +91,6 @@ py::list neighbours(Inspector& inspector, const Array<std::uint8_t>& key, const 
     for (auto& found : inspector.neighbours(Form::of(to_row(facet, inspector.dimension()))))
       all.append(to_array(std::move(found)));
     return all;
-  });
-}
-
-// Runs work that throws Interrupted, without the GIL, and raises what stopped it.
-template <class Work>
-auto watched(const Work& work) {
-  SignalWatch watch;
-  try {
-    return without_gil([&] { return work(watch.limits(1, kInfinity)); });
-  } catch (const Interrupted&) {
-    watch.rethrow();
-    throw;
-  }
-}
-
-py::list facets_in_all_space(const std::shared_ptr<Network>& network, const Array<std::uint8_t>& key) {
-  Inspector inspector(network, Domain::all_of_space(checked(network).inputs()));
-  select(inspector, key);
-  const auto planes = watched(
-      [&](Limits limits) { return facets_in_space(network, inspector.pattern(), engines()[0], std::move(limits)); });
-  if (!planes) throw std::invalid_argument("this pattern is not a region of the network");
-  const std::vector<PlaneId>& facets = *planes;
-  return interruptibly([&] {
-    py::list rows;
-    for (const PlaneId plane : facets) rows.append(to_list(inspector.inward(plane).row(inspector.dimension())));
-    return rows;
   });
 }
 
@@ -136,8 +121,8 @@ void bind_geometry(py::module_& module) {
       .def("forms", forms)
       .def("conditions", conditions)
       .def("walls", walls)
+      .def("inward", inward)
       .def("neighbours", neighbours);
-  module.def("facets_in_space", facets_in_all_space);
   module.def("describe", describe_rows);
 }
 

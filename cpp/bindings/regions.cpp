@@ -3,6 +3,7 @@
 
 #include "bindings/bindings.h"
 #include "regions/adjacency.h"
+#include "regions/boundary.h"
 #include "regions/collection.h"
 #include "regions/float_outputs.h"
 #include "regions/merging.h"
@@ -60,6 +61,19 @@ py::object contacts(const Session& session, const Array<std::uint8_t>& keys, int
                              reinterpret_cast<const std::int64_t*>(found->data()));
 }
 
+py::list boundary(const Session& session, const Array<std::uint8_t>& key, bool only_facets) {
+  if (!session.idle_job().plan) throw std::invalid_argument("the search has no plan yet");
+  Pattern pattern(*session.job.network);
+  pattern.read_key(entries(key));
+  const auto planes = watched([&, job = session.fresh_job()](Limits limits) {
+    return find_boundary(job, pattern, only_facets, *session.engine, std::move(limits));
+  });
+  if (!planes) throw std::invalid_argument("this pattern is not a region of the network on the domain");
+  py::list names;
+  for (const PlaneId plane : *planes) names.append(py::make_tuple(plane.layer, plane.unit, plane.subtracted));
+  return names;
+}
+
 py::tuple merge_keys(const Session& session, const std::shared_ptr<Network>& outputs, const Array<std::uint8_t>& keys,
                      bool bound_only, int threads, double seconds) {
   const Stage& last = checked(outputs).stage(outputs->stage_count() - 1);
@@ -103,6 +117,7 @@ py::tuple output_maps(const std::shared_ptr<Network>& network, const Array<std::
 void bind_regions(py::module_& module, py::class_<Session>& session) {
   session.def("collect", collect_some)
       .def("contacts", contacts, py::arg("keys"), py::arg("threads"), py::arg("seconds") = kInfinity)
+      .def("boundary", boundary)
       .def("merge", merge_keys);
   module.def("output_maps", output_maps);
 }

@@ -1,5 +1,6 @@
 #include "search/search.h"
 
+#include <array>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -10,13 +11,16 @@
 namespace rr::bindings {
 namespace {
 
+// In the order of CellType.
+constexpr std::array<std::string_view, 5> kCellNames = {"auto", "vertex", "simplex", "hull", "reduced"};
+
 Session make_session(const std::shared_ptr<Network>& network, Domain domain, const std::string& cells,
                      const std::optional<std::string>& instructions) {
   checked(network);
   Session session;
   session.job.network = network;
   session.job.domain = std::move(domain);
-  session.job.cells = named<CellType>(cells, {"auto", "vertex", "simplex", "hull", "reduced"});
+  session.job.cells = named<CellType>(cells, kCellNames);
   session.job.keeps_plan = true;
   session.engine = &engine_named(instructions);
   return session;
@@ -96,7 +100,7 @@ py::object describe_plan(Session& session, double seconds) {
   if (plan_of(session, watch, watch.limits(1, seconds)) == nullptr) return py::none();
   const Plan& plan = *session.job.plan;
   py::dict facts;
-  facts["cells"] = std::array{"auto", "vertex", "simplex", "hull"}[static_cast<int>(plan.cells)];
+  facts["cells"] = kCellNames[static_cast<int>(plan.cells)];
   facts["is_reduced"] = plan.reduction != nullptr;
   facts["dimension"] = plan.coordinates.dimension - 1;
   facts["free_gates"] = plan.is_first_layer_free ? plan.network->gates(0).size : 0;

@@ -15,6 +15,8 @@ struct Coordinates {
   std::vector<double> scale;
   std::vector<int> index;
 
+  bool operator==(const Coordinates&) const = default;
+
   // The constant alone: the maps are then values, at the input that the offsets give.
   static Coordinates point(int inputs) {
     return {0, 1, true, std::vector<double>(inputs), std::vector<double>(inputs), std::vector<int>(inputs)};

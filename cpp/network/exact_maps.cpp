@@ -49,18 +49,11 @@ std::uint64_t ExactMaps::epoch(int stage) const {
   return epochs_[found.layer + (found.is_gate() ? 1 : 0)];
 }
 
-bool ExactMaps::is_switched_off(Unit unit) const {
-  const Stage& stage = network_.stage(unit.stage);
-  return stage.kind == Kind::hinge && !pattern_.is_on(stage.layer, unit.unit) && stage.slope[unit.unit] == 0;
-}
-
 // Builds the unit's form if its inputs are known, and otherwise asks for them.
 void ExactMaps::try_to_build(Unit unit) {
-  const Stage& stage = network_.stage(unit.stage);
   const std::size_t already_wanted = wanted_.size();
   terms_.clear();
   const auto read = [&](int source, int input, double weight) {
-    if (weight == 0 || is_switched_off({source, input})) return;
     const Slot& known = slot({source, input});
     if (known.epoch == epoch(source)) {
       terms_.push_back({weight, known.form});
@@ -71,14 +64,8 @@ void ExactMaps::try_to_build(Unit unit) {
   double bias = 0;
   if (unit.stage == start_) {
     slot(unit).own = given_(unit.unit);
-  } else if (stage.is_affine()) {
-    bias = stage.for_each_term(unit.unit, read);
-  } else if (stage.kind == Kind::hinge) {
-    read(stage.source, unit.unit, pattern_.is_on(stage.layer, unit.unit) ? 1 : stage.slope[unit.unit]);
-  } else if (stage.kind == Kind::max) {
-    read(stage.source, stage.window(unit.unit)[pattern_.winner(stage.layer, unit.unit)], 1);
   } else {
-    bias = pattern_.is_on(stage.layer, unit.unit) ? 1 : 0;
+    bias = pattern_.for_each_input(unit.stage, unit.unit, read);
   }
   if (wanted_.size() > already_wanted) return;
 

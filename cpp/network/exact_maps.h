@@ -41,7 +41,6 @@ class ExactMaps {
 
   Slot& slot(Unit unit);
   [[nodiscard]] std::uint64_t epoch(int stage) const;
-  [[nodiscard]] bool is_switched_off(Unit unit) const;
   void try_to_build(Unit unit);
 
   const Network& network_;

@@ -191,7 +191,7 @@ std::vector<bool> Network::bottlenecks(bool with_output) const {
 
 double Network::weights() const {
   double total = 1;
-  for (const Stage& stage : stages_) total += static_cast<double>(stage.size) * stage.taps;
+  for (const Stage& stage : stages_) total += stage.products();
   return total;
 }
 

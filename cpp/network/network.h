@@ -75,6 +75,7 @@ struct Stage {
   [[nodiscard]] bool is_relu() const { return kind == Kind::hinge && !leaky; }
   [[nodiscard]] bool is_on_at_zero() const { return kind == Kind::step; }
   [[nodiscard]] int blocks() const { return kind == Kind::linear ? linear.groups * linear.positions : size; }
+  [[nodiscard]] double products() const { return static_cast<double>(size) * taps; }
   [[nodiscard]] const int* window(int block) const { return row_of(windows.data(), block, taps); }
 
   // Calls visit(stage, unit, weight) for each term of an affine unit, and returns its bias.

@@ -34,9 +34,34 @@ class Pattern {
     network_->gates(layer).kind == Kind::max ? set_winner(layer, unit, state) : set_on(layer, unit, state != 0);
   }
 
+  // Under the pattern, a unit after the inputs is affine in earlier ones. Calls read(stage, unit, weight) for each that
+  // can add to it, and returns the constant.
+  template <class Read>
+  double for_each_input(int index, int unit, const Read& read) const {
+    const auto read_unless_zero = [&](int source, int input, double weight) {
+      const Stage& from = network_->stage(source);
+      if (weight != 0 && (from.kind != Kind::hinge || is_on(from.layer, input) || from.slope[input] != 0))
+        read(source, input, weight);
+    };
+    const Stage& stage = network_->stage(index);
+    if (stage.is_affine()) return stage.for_each_term(unit, read_unless_zero);
+    if (stage.kind == Kind::step) return is_on(stage.layer, unit) ? 1 : 0;
+    if (stage.kind == Kind::max) {
+      read_unless_zero(stage.source, stage.window(unit)[winner(stage.layer, unit)], 1);
+    } else {
+      read_unless_zero(stage.source, unit, is_on(stage.layer, unit) ? 1 : stage.slope[unit]);
+    }
+    return 0;
+  }
+
   // A key is the states as bit fields, first gate in the highest bit, so that keys sort as patterns do.
   [[nodiscard]] int key_bytes() const { return key_bytes_; }
   void write_key(std::uint8_t* key) const;
+  [[nodiscard]] std::vector<std::uint8_t> key() const {
+    std::vector<std::uint8_t> bytes(key_bytes_);
+    write_key(bytes.data());
+    return bytes;
+  }
   // Returns the number of leading layers that it leaves as they were.
   int read_key(std::span<const std::uint8_t> key);
 

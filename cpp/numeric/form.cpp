@@ -101,8 +101,8 @@ Form combine(std::span<const WeightedForm> terms, double bias) {
   return sum;
 }
 
-Form Form::of(Row row) {
-  Form form{std::move(row[0]), 1, {std::make_move_iterator(row.begin() + 1), std::make_move_iterator(row.end())}, 0};
+Form Form::of(Row row, std::int64_t exponent) {
+  Form form{std::move(row[0]), 1, {std::make_move_iterator(row.begin() + 1), std::make_move_iterator(row.end())}, exponent};
   normalize(form);
   return form;
 }

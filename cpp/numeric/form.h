@@ -29,7 +29,7 @@ struct Form {
   [[nodiscard]] std::int64_t magnitude() const;
 
   static Form coordinate(int index);
-  static Form of(Row row);
+  static Form of(Row row, std::int64_t exponent = 0);
 };
 
 // value * 2^shift, which must be an integer.

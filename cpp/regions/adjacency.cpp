@@ -48,7 +48,7 @@ class ContactFinder final : public Visitor {
       } else if (cell.is_facet(k)) {
         if (!inspector_) inspector_.emplace(shared_.job.network, shared_.job.domain);
         inspector_->select(key_);
-        for (const std::vector<std::uint8_t>& key : inspector_->neighbours(inspector_->inward(plane)))
+        for (const std::vector<std::uint8_t>& key : inspector_->neighbours(inspector_->inward({&plane, 1})[0]))
           add(row_of_key(key));
       }
     }
@@ -78,6 +78,7 @@ class ContactFinder final : public Visitor {
     guess_ = pattern;
     if (plane.subtracted < 0) {
       guess_.set_on(plane.layer, plane.unit, false);
+      if (gates.is_relu()) hand_over_maxima(plane);
     } else {
       for (int gate = 0; gate < gates.size; gate++) {
         const std::span window(gates.window(gate), gates.taps);
@@ -88,6 +89,21 @@ class ContactFinder final : public Visitor {
     }
     guess_.write_key(other_.data());
     return shared_.index.find(other_);
+  }
+
+  // A maximum that a ReLU won has only zeros once the ReLU is off, and takes the first. On the plane they are equal.
+  void hand_over_maxima(PlaneId relu) {
+    for (const Reader& reader : network_.stage(network_.gate_stage(relu.layer)).readers) {
+      const Stage& maxima = network_.stage(reader.stage);
+      if (maxima.kind != Kind::max) continue;
+      for (int k = reader.starts[relu.unit]; k < reader.starts[relu.unit + 1]; k++) {
+        const int gate = reader.blocks[k];
+        const std::span window(maxima.window(gate), maxima.taps);
+        const auto first = std::ranges::find_if(window, [](int unit) { return unit != kAbsent; });
+        if (window[guess_.winner(maxima.layer, gate)] == relu.unit && !guess_.is_on(relu.layer, *first))
+          guess_.set_winner(maxima.layer, gate, static_cast<int>(first - window.begin()));
+      }
+    }
   }
 
   Shared& shared_;

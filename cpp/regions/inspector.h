@@ -9,6 +9,7 @@
 #include "cells/domain.h"
 #include "network/exact_maps.h"
 #include "network/planes.h"
+#include "network/pull_back.h"
 #include "regions/keys.h"
 
 namespace rr {
@@ -20,23 +21,34 @@ struct Condition {
   int rival;  // For a maximum, the column that must be beaten; otherwise -1.
 };
 
+struct GateCondition : Condition {
+  int layer;
+  int gate;
+};
+
 class Inspector {
  public:
-  Inspector(std::shared_ptr<const Network> network, Domain domain);
+  Inspector(const std::shared_ptr<const Network>& network, Domain domain);
 
   // Maps that the last region shares with this one are kept, so sorted keys are the fastest order.
   void select(Key key);
 
   const Form& form(int stage, int unit) { return maps_.form(stage, unit); }
 
+  // Of all of a stage's units.
+  std::vector<Form> forms(int stage);
+
   // The earlier layers' states are the selected region's.
   std::vector<Condition> conditions(int layer, int gate, int state);
+
+  // Of the state that each gate has in the selected region, in the order of the gates.
+  const std::vector<GateCondition>& conditions();
 
   // The bounds, then the other walls.
   const std::vector<Form>& walls();
 
-  // The plane's form, signed to be positive on the selected region.
-  Form inward(PlaneId plane);
+  // The planes' forms, signed to be positive on the selected region.
+  std::vector<Form> inward(std::span<const PlaneId> planes);
 
   // The keys of the regions beyond one facet, whose form is positive on the selected region. Not for a wall.
   std::vector<std::vector<std::uint8_t>> neighbours(const Form& facet);
@@ -48,12 +60,17 @@ class Inspector {
  private:
   friend class Crossing;
 
+  Inspector(std::shared_ptr<const Network> network, Domain domain, Coordinates coordinates);
+
+  std::vector<Form> forms(std::span<const Sum> sums);
+
   std::shared_ptr<const Network> network_;
   Domain domain_;
   Coordinates coordinates_;
   Pattern pattern_;
   ExactMaps maps_;
   std::optional<std::vector<Form>> walls_;
+  std::optional<std::vector<GateCondition>> conditions_;
 };
 
 }  // namespace rr

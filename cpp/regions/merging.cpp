@@ -66,8 +66,7 @@ class MapRegistry {
     // Forms are normalised, so equal maps are equal text.
     const int stage = network_.stage(network_.stage_count() - 1).source;
     std::string text;
-    for (int unit = 0; unit < network_.stage(stage).size; unit++) {
-      const Form& form = inspector.form(stage, unit);
+    for (const Form& form : inspector.forms(stage)) {
       text.append(std::to_string(form.exponent))
           .append(" ")
           .append(std::to_string(form.window.empty() ? 0 : form.first));

@@ -6,6 +6,8 @@
 #include "cells/reducer.h"
 #include "cells/simplex_solver.h"
 #include "cells/vertex_cells.h"
+#include "network/pull_back.h"
+#include "search/backward_evaluator.h"
 #include "search/evaluator.h"
 #include "search/locator.h"
 #include "search/traversal.h"
@@ -26,6 +28,11 @@ std::unique_ptr<Explorer> make_explorer(const Plan& plan, Visitor* visitor) {
 std::unique_ptr<Locator> make_locator(const Atlas& atlas) { return std::make_unique<ForwardLocator>(atlas); }
 
 std::unique_ptr<Evaluator> make_evaluator(const Network& network, const Coordinates& coordinates) {
+  const int last = network.stage_count() - 1;
+  if (coordinates == Coordinates::identity(0, network.inputs()) &&
+      pays_to_pull_back(network, last, network.stage(last).size)) {
+    return std::make_unique<BackwardEvaluator>(network);
+  }
   return std::make_unique<IncrementalEvaluator>(network, coordinates);
 }
 

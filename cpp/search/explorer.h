@@ -41,6 +41,8 @@ class Visitor {
   // If it throws Interrupted, the region is left for a later search.
   virtual void visit(const Pattern& pattern, FinishedCell& cell) = 0;
   virtual void end_unit() {}
+  // If not null, the search takes only this pattern's branch at each split.
+  [[nodiscard]] virtual const Pattern* only_pattern() const { return nullptr; }
 };
 
 // The other threads, as one sees them.

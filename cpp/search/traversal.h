@@ -29,7 +29,8 @@ class Traversal final : public Explorer {
         narrowing_(workspace_, cells_, contests_),
         batches_(workspace_, cells_, narrowing_, visitor == nullptr),
         empty_(cells_.mark()),
-        visitor_(visitor) {}
+        visitor_(visitor),
+        only_pattern_(visitor != nullptr ? visitor->only_pattern() : nullptr) {}
 
   void explore(Unit unit, Colleagues& colleagues, std::uint64_t& regions) override {
     colleagues_ = &colleagues;
@@ -99,6 +100,7 @@ class Traversal final : public Explorer {
   std::uint64_t resume() {
     if (colleagues_->want_work() && waiting_ > given_ + 1) give_away();
     const Pending& next = pending_[--waiting_];
+    if (is_unwanted(next.node.layer, next.gate, next.state)) return 0;
     cells_.release(next.mark);
     path_.resize(next.path_size);
     path_.push_back({next.node.layer, next.gate, next.state});
@@ -116,7 +118,7 @@ class Traversal final : public Explorer {
   }
 
   // Gates go in order and lower states first, so regions come out sorted by pattern.
-  // Returns false if the search stops short of this split.
+  // Returns false if the search does not go on in the lower part.
   RR_INLINE bool split(Node& node) {
     const int plane = take_lowest(node.live);
     const int gate = node.batch->entries[plane].id.unit;
@@ -132,10 +134,15 @@ class Traversal final : public Explorer {
       }
       restriction_.counters().add(Event::splits);
       defer(node, gate, 1);
+      if (is_unwanted(node.layer, gate, 0)) return false;
       path_.push_back({node.layer, gate, 0});
     }
     pattern_.set_on(node.layer, gate, !parts.below && (parts.above || batches_.is_on_at_zero(node.layer)));
     return true;
+  }
+
+  [[nodiscard]] RR_INLINE bool is_unwanted(int layer, int gate, int state) const {
+    return only_pattern_ != nullptr && only_pattern_->state(layer, gate) != state;
   }
 
   // Leaves a branch for each candidate of the node's first contest.
@@ -243,6 +250,7 @@ class Traversal final : public Explorer {
   Batches<Cells> batches_;
   typename Cells::Mark empty_;
   Visitor* visitor_;
+  const Pattern* only_pattern_;
   Colleagues* colleagues_ = nullptr;
 
   Unit choices_;  // The unit being searched, by layer.

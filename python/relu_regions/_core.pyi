@@ -105,6 +105,8 @@ class Search:
     @overload
     def contacts(self, keys: NDArray[np.uint8], threads: int, seconds: float) -> NDArray[np.int64] | None:
         """None if time runs out."""
+    def boundary(self, key: NDArray[np.uint8], only_facets: bool, /) -> list[tuple[int, int, int]]:
+        """Planes that, with the walls, define a region: (layer, unit, the unit subtracted or -1). Call `plan` first."""
     def merge(
         self, outputs: Network, keys: NDArray[np.uint8], bound_only: bool, threads: int, seconds: float, /
     ) -> tuple[NDArray[np.int64], int, BaseException | None]:
@@ -139,11 +141,10 @@ class Inspector:
         """Rows that are positive on the region or zero: with layer, gate, rival column or -1, and whether ties pass."""
     def walls(self) -> list[list[int]]:
         """The finite bounds, lower then upper for each input, then the other walls that are not zero."""
+    def inward(self, key: NDArray[np.uint8], planes: Sequence[tuple[int, int, int]], /) -> list[list[int]]:
+        """The rows of some planes of `Search.boundary`, positive on the region."""
     def neighbours(self, key: NDArray[np.uint8], facet: Sequence[int], /) -> list[NDArray[np.uint8]]:
         """The regions beyond a facet that is not a wall, given as a row that is positive on the region."""
-
-def facets_in_space(network: Network, key: NDArray[np.uint8], /) -> list[list[int]]:
-    """The rows of a region's facets on all of input space."""
 
 def describe(
     rows: Sequence[Sequence[int]], inputs: int, wanted: Literal["interior_point", "facets", "vertices"], /

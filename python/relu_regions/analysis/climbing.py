@@ -7,7 +7,7 @@ import numpy as np
 from relu_regions import _core
 from relu_regions.analysis.pieces import Pieces
 from relu_regions.domains.bodies import BoxBody
-from relu_regions.regions.patterns import Keys
+from relu_regions.regions.patterns import Keys, as_records
 
 _SAMPLES = 256
 _CLIMBERS = 3
@@ -19,7 +19,7 @@ def promising_keys(pieces: Pieces, rows: int) -> Keys:
     """For each of the `rows` forms that are asked about, the key of a region in which it gets large."""
     problem, run = pieces.problem, pieces.run
     lower, upper = problem.chart.lower, problem.chart.upper
-    first = run.collect(problem.core_search(), "keys", 1)["keys"][0]
+    first = run.collect(pieces.search, "keys", 1)["keys"][0]
     best_keys, best_values = np.tile(first, (rows, 1)), np.full(rows, -np.inf)
     if max(_SAMPLES, _CLIMBERS * rows) * rows * (len(lower) + 1) > _MOST_NUMBERS or not len(lower):
         return best_keys
@@ -33,7 +33,9 @@ def promising_keys(pieces: Pieces, rows: int) -> Keys:
             if not is_inside.any():
                 break
             keys, points = keys[is_inside], points[is_inside]
-            maps, _ = _core.output_maps(pieces.reading, keys, 1)
+            # On a small domain, most points share their regions.
+            _, firsts, copies = np.unique(as_records(keys), return_index=True, return_inverse=True)
+            maps = _core.output_maps(pieces.reading, keys[firsts], run.threads)[0][copies]
             values = np.nan_to_num(maps[..., 0] + np.einsum("prk,pk->pr", maps[..., 1:], points), nan=-np.inf)
             is_record = values.max(axis=0) > best_values
             best_keys[is_record] = keys[values.argmax(axis=0)[is_record]]

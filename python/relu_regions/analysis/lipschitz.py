@@ -87,7 +87,7 @@ def _jump(problem: Problem, run: Run) -> NDArray[np.object_] | None:
 def _steepest(pieces: Pieces, order: float) -> tuple[Enclosure, Keys]:
     """The largest norm of a region's Jacobian, which is the constant of a continuous function on a convex set."""
     problem, run = pieces.problem, pieces.run
-    key = run.collect(problem.core_search(), "keys", 1)["keys"][0]
+    key = run.collect(pieces.search, "keys", 1)["keys"][0]
     dim = len(problem.chart.lower)
     if dim == 0:
         return Enclosure(Fraction(), Fraction()), key
@@ -100,7 +100,7 @@ def _steepest(pieces: Pieces, order: float) -> tuple[Enclosure, Keys]:
     columns = 1 + max(dim, 0 if norm.directions is None else norm.directions.shape[1])
     most = min(MOST_AT_ONCE, 1 + _NUMBERS_AT_ONCE // (columns * problem.network.output_size))
 
-    for batch in run.stream(problem.core_search(), "keys", most):
+    for batch in run.stream(pieces.search, "keys", most):
         keys = batch["keys"]
         maps, errors = _core.output_maps(pieces.reading, keys, run.threads)
         bounds = norm.upper_bounds(maps[..., 1:], errors, at_most(best.lower))

@@ -9,9 +9,13 @@ the points where a step that is off reads zero. It may be empty or have no inter
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property, lru_cache
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -36,6 +40,7 @@ Point = Sequence[Fraction]
 
 # Any positive width is right. A small one makes few regions that do not reach t = 0.
 _WIDTH_OF_T = 2.0**-24
+_PIECES_KEPT = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +73,6 @@ class Form:
     row: Row
     scale: Fraction
 
-    def at(self, point: Point) -> Fraction:
-        """Its value."""
-        return self.scale * value_of(self.row, point)
-
     def above(self, level: Fraction) -> Row:
         """A row with the sign of the form less `level`."""
         shift = level / self.scale
@@ -96,10 +97,20 @@ class Pieces:
         unboxed = replace(problem, chart=replace(problem.chart, lower=-everywhere, upper=everywhere))
         self._inspector = _core.Inspector(self.reading, unboxed.core_domain())
         self._walls = self._inspector.walls()
+        # Several outputs often peak in one piece.
+        self._boundary = lru_cache(_PIECES_KEPT)(self._find_boundary)
+        self._forms = lru_cache(_PIECES_KEPT)(self._find_forms)
+
+    @cached_property
+    def search(self) -> _core.Search:
+        """A planned search of the regions."""
+        return self.run.planned(self.problem.core_search())
 
     def __getitem__(self, key: Keys) -> Piece:
         self.run.poll()
         closed: list[Row] = list(self._walls)
+        if not self._step_layers:
+            return Piece(self, key.copy(), closed + self._boundary(key.tobytes()), [])
         strict: list[Row] = []
         for row, layer, _, _, passes_ties in self._inspector.conditions(key):
             if layer in self._step_layers and not passes_ties:
@@ -110,17 +121,17 @@ class Pieces:
 
     def asked(self, key: Keys) -> list[Form]:
         """The forms of `weights @ output`."""
-        return self._forms(key, self.reading.last_stage)
+        return self._forms(key.tobytes(), self.reading.last_stage)
 
     def lift(self, key: Keys) -> list[Form]:
         """The forms of the inputs."""
-        return self._forms(key, len(self.problem.chart.lift))
+        return self._forms(key.tobytes(), len(self.problem.chart.lift))
 
     def witness(self, piece: Piece, point: Point, *, is_limit: bool = False) -> Witness:
         """What the user is told about a point of a piece."""
         network = self.problem.network
-        inputs = [form.at(point) for form in self.lift(piece.key)] if self.problem.chart.lift else point
-        outputs = [form.at(point) for form in self._forms(piece.key, self.reading.last_stage - 1)]
+        inputs = values_at(self.lift(piece.key), point) if self.problem.chart.lift else point
+        outputs = values_at(self._forms(piece.key.tobytes(), self.reading.last_stage - 1), point)
         is_region = not self._step_layers or piece.point(piece.closed) is not None
         return Witness(
             all_nearest(inputs).reshape(network.input_shape),
@@ -135,8 +146,13 @@ class Pieces:
         """The region with this key."""
         return Region(self.setting, key)
 
-    def _forms(self, key: Keys, stage: int) -> list[Form]:
-        return [Form(row, Fraction(2) ** exponent) for row, exponent in self._inspector.forms(key, stage)]
+    def _find_boundary(self, packed: bytes) -> list[list[int]]:
+        key = np.frombuffer(packed, np.uint8)
+        return self._inspector.inward(key, self.search.boundary(key, False))
+
+    def _find_forms(self, packed: bytes, stage: int) -> list[Form]:
+        forms = self._inspector.forms(np.frombuffer(packed, np.uint8), stage)
+        return [Form(row, Fraction(2) ** exponent) for row, exponent in forms]
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,12 +170,12 @@ class Piece:
 
     def holds(self, point: Point) -> bool:
         """Whether the point is in the piece."""
-        chart = self.pieces.problem.chart
+        chart, whole = self.pieces.problem.chart, _homogeneous(point)
         sides = zip(chart.lower.tolist(), point, chart.upper.tolist(), strict=True)
         return (
             all(lower <= entry <= upper for lower, entry, upper in sides)
-            and all(value_of(row, point) > 0 for row in self.strict)
-            and all(value_of(row, point) >= 0 for row in self.closed)
+            and all(_dot(row, whole) > 0 for row in self.strict)
+            and all(_dot(row, whole) >= 0 for row in self.closed)
         )
 
     def point(self, cleared: Sequence[Row] = ()) -> Point | None:
@@ -176,14 +192,20 @@ class Piece:
         return found if found is None or found.value is None else replace(found, value=found.value * form.scale)
 
 
-def value_of(row: Row, point: Point) -> Fraction:
-    """`row @ (1, point)`."""
-    # Entries mostly share a denominator, and integers add far faster than Fractions.
-    sums = {1: row[0]}
-    for weight, entry in zip(row[1:], point, strict=True):
-        if weight:
-            sums[entry.denominator] = sums.get(entry.denominator, 0) + weight * entry.numerator
-    return sum((Fraction(numerator, denominator) for denominator, numerator in sums.items()), Fraction())
+def values_at(forms: Sequence[Form], point: Point) -> list[Fraction]:
+    """Each form's value."""
+    whole = _homogeneous(point)
+    return [Fraction(form.scale.numerator * _dot(form.row, whole), form.scale.denominator * whole[0]) for form in forms]
+
+
+def _homogeneous(point: Point) -> list[int]:
+    """A positive multiple of (1, point) in integers, which add far faster than Fractions."""
+    common = math.lcm(*{entry.denominator for entry in point})
+    return [common, *(entry.numerator * (common // entry.denominator) for entry in point)]
+
+
+def _dot(row: Row, whole: Row) -> int:
+    return sum(starmap(operator.mul, zip(row, whole, strict=True)))
 
 
 def _with_ties_broken(problem: Problem, steps: set[int]) -> Problem:

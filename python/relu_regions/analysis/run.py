@@ -36,6 +36,12 @@ class Run:
         if time.monotonic() > self._deadline:
             raise stopped(None, self._timeout, 0)
 
+    def planned(self, search: _core.Search) -> _core.Search:
+        """The search, once it has its plan."""
+        if search.plan(self._deadline - time.monotonic()) is None:
+            raise stopped(None, self._timeout, 0)
+        return search
+
     def collect(self, search: _core.Search, detail: Detail, limit: int) -> _core._Collection:
         """About `limit` more regions."""
         self.poll()

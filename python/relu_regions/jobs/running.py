@@ -73,7 +73,7 @@ class Run:
         """The count. `store` gets each shard and its number, before any checkpoint counts that shard."""
         try:
             with ExitStack() as cleanup:
-                self._refuse(limit)
+                sizing = self._refuse(limit)
                 if self._checkpoint is not None:
                     self._checkpoint.save(self.ledger)
                     cleanup.callback(self._save)
@@ -82,7 +82,9 @@ class Run:
                     at_once = bool(self._options.progress)
                     bar = Progress(self._problem.network, self._search, self.ledger.regions, at_once=at_once)
                     cleanup.callback(bar.close)
-                for outcomes, units in cleanup.enter_context(closing(self._slices(harvest))):
+                # Sizing and slices both start from the root, so a slice much shorter than that would find nothing.
+                slices = self._slices(harvest, max(_FIRST_SLICE_SECONDS, 2 * sizing))
+                for outcomes, units in cleanup.enter_context(closing(slices)):
                     self._record(outcomes, units, store)
                     refuse_if_past(self.ledger.regions, limit)
                     if bar is not None:
@@ -96,15 +98,18 @@ class Run:
             self._problem.core_search().advance(1, math.inf)
         return self.ledger.regions
 
-    def _refuse(self, limit: float) -> None:
+    def _refuse(self, limit: float) -> float:
+        """Gives the seconds that it took."""
         start = time.monotonic()
         refuse_if_past(self.ledger.regions, limit)
         if self.ledger.units:
             refuse_if_hopeless(self._problem.network, self._search, limit, self._options.threads, self._seconds_left())
+        taken = time.monotonic() - start
         # Otherwise a series of runs with short timeouts might never get past the check.
-        self._deadline += min(time.monotonic() - start, GRACE_SECONDS)
+        self._deadline += min(taken, GRACE_SECONDS)
+        return taken
 
-    def _slices(self, harvest: Harvest) -> Generator[tuple[list[Outcome], list[Unit]], None, None]:
+    def _slices(self, harvest: Harvest, seconds: float) -> Generator[tuple[list[Outcome], list[Unit]], None, None]:
         searcher, units = Searcher(self._problem, harvest, [self._search]), list(self.ledger.units)
         if self._options.client is not None:
             from relu_regions.jobs import cluster
@@ -114,7 +119,6 @@ class Run:
             except cluster.ClusterFailed as failure:
                 raise Incomplete(str(failure), self.ledger.regions) from failure.__cause__
             return
-        seconds = _FIRST_SLICE_SECONDS
         while units:
             outcome = searcher.run(units, self._options.threads, min(seconds, self._seconds_left()))
             units, seconds = outcome.units, max(min(2 * seconds, _SLICE_SECONDS), outcome.least_seconds)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relu_regions import _core
 from relu_regions.regions.patterns import GateId, Keys
 from relu_regions.regions.polyhedron import MOST_VERTEX_DIMENSIONS, Polyhedron
 from relu_regions.regions.rationals import primitive
@@ -34,7 +33,7 @@ class Cell:
         setting, key = self.setting, self.key
 
         def from_the_network() -> list[list[int]]:
-            return _core.facets_in_space(setting.problem.core_network(), key)
+            return setting.inspector.inward(key, setting.search.boundary(key, True))
 
         is_wide_open = not setting.walls and setting.dim > MOST_VERTEX_DIMENSIONS
         return Polyhedron(

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ from relu_regions._limits import seconds, stopped
 from relu_regions._merging import merge
 from relu_regions.errors import TooLarge
 from relu_regions.regions import files
+from relu_regions.regions.cell import Cell
 from relu_regions.regions.corners import Corners, has_only_hinges
 from relu_regions.regions.faces import Complex
 from relu_regions.regions.graphs import Adjacent, along_path, distinct_pairs
@@ -87,9 +89,13 @@ class Partition(RegionList, Adjacent):
             raise ValueError(f"left_to_right needs a domain of 1 dimension, not {self.dim}; take a line or a segment")
         # Neighbours give the order, since the ends of thin regions may round to one float.
         order = along_path(self.adjacent_pairs)
-        first, last = (self[int(end)].local.exact.interior_point[0] for end in order[[0, -1]])
         order.setflags(write=False)
-        return order if first <= last else order[::-1]
+        chart = self.problem.chart
+        keys, is_inside = self._setting.locate(np.nan_to_num([chart.lower, chart.upper]))
+        left, right = np.argsort(order)[self._find_keys(keys)]
+        if not is_inside.all() or left == right:
+            left, right = (self._inner_coordinate(end) for end in order[[0, -1]])
+        return order if left <= right else order[::-1]
 
     @cached_property
     def volumes(self) -> Floats:
@@ -151,6 +157,10 @@ class Partition(RegionList, Adjacent):
         from relu_regions.plot import as_png
 
         return as_png(self)
+
+    def _inner_coordinate(self, index: int) -> Fraction:
+        scale, coordinate = Cell(self._setting, self._keys[index]).polyhedron.interior_point
+        return Fraction(coordinate, scale)
 
     def _find_keys(self, keys: Keys) -> Positions:
         indices = np.minimum(np.searchsorted(as_records(self._keys), as_records(keys)), len(self) - 1)

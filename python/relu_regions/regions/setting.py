@@ -64,6 +64,13 @@ class Setting:
         return _core.Inspector(self.problem.core_network(), self.problem.core_domain())
 
     @cached_property
+    def search(self) -> _core.Search:
+        """For the boundaries of single regions."""
+        search = self.problem.core_search()
+        search.plan()
+        return search
+
+    @cached_property
     def input_frame(self) -> Frame:
         """Input space, flattened."""
         lift = self.problem.chart.lift
