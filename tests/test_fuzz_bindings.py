@@ -178,6 +178,8 @@ def test_searches(fuzz):
                 assert len(expanded[1]) == len(expanded[2]) == len(expanded[3])
             if (contacts := fuzz.call(search.contacts, job.keys, 2, 60.0)) is not None:
                 assert (contacts >= 0).all()
+            for plane in fuzz.call(search.boundary, fuzz.pick(job.keys), fuzz.pick([False, True])) or []:
+                assert min(plane[:2]) >= 0
             if merged := fuzz.call(search.merge, job.outputs, job.keys, False, 2, 60.0):
                 assert set(merged[0]) in (set(), set(range(merged[1])))
             if maps := fuzz.call(_core.output_maps, job.outputs, job.keys, 2):
@@ -195,6 +197,7 @@ def test_inspectors(fuzz):
             key = fuzz.pick(job.keys)
             forms = fuzz.call(inspector.forms, key, int(fuzz.rng.integers(job.outputs.last_stage + 1))) or []
             rows = [row for row, *_ in [*forms, *(fuzz.call(inspector.conditions, key) or [])]]
+            rows += fuzz.call(inspector.inward, key, [[0, fuzz.pick([0, 1, 7]), fuzz.pick([-1, 0, 7])]]) or []
             lengths |= set(map(len, rows))
             for neighbour in fuzz.call(inspector.neighbours, key, fuzz.pick([*rows, [1, 1], [0, 1, 1]])) or []:
                 assert neighbour.shape == (job.outputs.key_bytes,)
@@ -206,8 +209,8 @@ def test_polyhedra(fuzz):
         inputs = int(fuzz.rng.integers(4))
         rows = fuzz.rng.integers(-2, 3, (fuzz.rng.integers(6), inputs + 1)).tolist()
         wanted = fuzz.pick(["interior_point", "facets", "vertices"])
-        fuzz.call(_core.describe, rows, inputs, wanted, chance=1)
-        if found := fuzz.call(_core.describe, rows, inputs, wanted, chance=0):
+        fuzz.call(_core.describe, rows, inputs, wanted, 0, chance=1)
+        if found := fuzz.call(_core.describe, rows, inputs, wanted, 0, chance=0):
             point, facets, vertices = found
             assert point[0] > 0
             assert all(np.dot(row, point) > 0 for row in rows)

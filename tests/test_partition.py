@@ -116,6 +116,14 @@ def test_left_to_right_orders_regions_whose_ends_round_alike(domain, gates_on):
     assert partition.patterns[partition.left_to_right].sum(axis=1).tolist() == gates_on
 
 
+@pytest.mark.parametrize("side", [5, np.inf])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_left_to_right_follows_the_coordinate_that_a_slice_leaves_free(side, sign):
+    line = rr.Slice([0, 0], np.eye(2), rr.Box([1, -side], [1, side]))
+    partition = rr.enumerate_regions(networks.hyperplanes([[0, sign]]), line)
+    assert partition.patterns[partition.left_to_right, 0].tolist() == [0, 1][::sign]
+
+
 def test_left_to_right_needs_a_line():
     with pytest.raises(ValueError, match="1 dimension, not 2"):
         _ = rr.enumerate_regions(networks.hyperplanes(np.eye(2))).left_to_right

@@ -21,8 +21,8 @@ Row to_inputs(const Row& point, const Coordinates& coordinates, const Integer& c
 
 class Describer final : public Visitor {
  public:
-  Describer(const Plan& plan, Wanted wanted, std::optional<Description>& result)
-      : plan_(plan), wanted_(wanted), result_(result) {}
+  Describer(const Plan& plan, Wanted wanted, int known_facets, std::optional<Description>& result)
+      : plan_(plan), wanted_(wanted), known_facets_(known_facets), result_(result) {}
 
   void visit(const Pattern& /*pattern*/, FinishedCell& cell) override {
     const Coordinates& coordinates = plan_.coordinates;
@@ -30,7 +30,8 @@ class Describer final : public Visitor {
     const int first_row = coordinates.has_constant ? 1 : 0;
     const std::span<const PlaneId> boundary = cell.boundary();
     for (int k = 0; wanted_ != Wanted::interior_point && std::cmp_less(k, boundary.size()); k++) {
-      if (boundary[k].unit >= first_row && cell.is_facet(k)) description.facets.push_back(boundary[k].unit - first_row);
+      const int row = boundary[k].unit - first_row;
+      if (row >= 0 && (row < known_facets_ || cell.is_facet(k))) description.facets.push_back(row);
     }
     std::ranges::sort(description.facets);
     if (wanted_ == Wanted::vertices) {
@@ -47,12 +48,13 @@ class Describer final : public Visitor {
  private:
   const Plan& plan_;
   Wanted wanted_;
+  int known_facets_;
   std::optional<Description>& result_;
 };
 
 }  // namespace
 
-std::optional<Description> describe(std::vector<Row> rows, int inputs, Wanted wanted, const Engine& engine,
+std::optional<Description> describe(std::vector<Row> rows, int inputs, Wanted wanted, int known_facets, const Engine& engine,
                                     Limits limits) {
   std::optional<Description> result;
   Job job;
@@ -60,7 +62,7 @@ std::optional<Description> describe(std::vector<Row> rows, int inputs, Wanted wa
   job.domain = Domain::all_of_space(inputs);
   job.domain.rows = std::move(rows);
   job.cells = wanted == Wanted::vertices ? CellType::vertex : CellType::simplex;
-  job.make_visitor = [&](const Plan& plan) { return std::make_unique<Describer>(plan, wanted, result); };
+  job.make_visitor = [&](const Plan& plan) { return std::make_unique<Describer>(plan, wanted, known_facets, result); };
   if (!search({&job, 1}, engine, std::move(limits))) throw Interrupted();
   return result;
 }

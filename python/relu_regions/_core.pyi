@@ -147,9 +147,14 @@ class Inspector:
         """The regions beyond a facet that is not a wall, given as a row that is positive on the region."""
 
 def describe(
-    rows: Sequence[Sequence[int]], inputs: int, wanted: Literal["interior_point", "facets", "vertices"], /
+    rows: Sequence[Sequence[int]],
+    inputs: int,
+    wanted: Literal["interior_point", "facets", "vertices"],
+    known_facets: int,
+    /,
 ) -> tuple[list[int], list[int], list[list[int]]] | None:
     """An interior point, the rows that are facets, and the vertices and rays, as far as wanted; None without interior.
 
-    No row may be zero or a positive multiple of another. Vertices need at most 7 inputs and no whole line.
+    No row may be zero or a positive multiple of another. Vertices need at most 7 inputs and no whole line. The first
+    `known_facets` rows are taken for facets.
     """

@@ -14,7 +14,11 @@ def first_dependent_row(rows: Floats) -> int | None:
     """The first row that is exactly a combination of those before it, if there is one."""
     mantissas, exponents = np.frexp(rows)
     shifts = exponents - exponents.min(axis=1, keepdims=True)
-    integers = np.ldexp(mantissas, 53).astype(np.int64).astype(object) << shifts.astype(object)
+    return first_dependent_integers(np.ldexp(mantissas, 53).astype(np.int64).astype(object) << shifts.astype(object))
+
+
+def first_dependent_integers(integers: NDArray[np.object_]) -> int | None:
+    """The same for rows of Python integers."""
     # Independence modulo a prime proves independence. Dependence there proves nothing.
     if _eliminate_residues((integers % _PRIME).astype(np.int64)):
         return None

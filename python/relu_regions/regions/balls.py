@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from relu_regions.regions.central_path import Iterate, growing_balls
 from relu_regions.regions.frames import Frame
-from relu_regions.regions.polyhedron import Polyhedron, point_where_positive
-from relu_regions.regions.rationals import Integers, as_float, quotients, root
+from relu_regions.regions.polyhedron import (
+    MOST_VERTEX_DIMENSIONS,
+    Polyhedron,
+    has_rising_direction,
+    point_where_positive,
+)
+from relu_regions.regions.rationals import Integers, aligned, as_float, quotients, refined_solution, root
 from relu_regions.stages import Floats
 
 # The search for the largest radius ends when it is known to this many bits.
 _RADIUS_BITS = 54
+# A refined radius mostly has them all too, but planes that nearly tie leave only this many proven.
+_PROVEN_BITS = 30
+# It steers speed only.
+_LEAST_GAP = 1e-7
 
 
 class Ball(NamedTuple):
@@ -35,27 +47,83 @@ def clearance(rows: Integers, row_slopes: list[Fraction], point: Integers) -> Fr
     return Fraction(min(value / slope for value, slope in zip(rows @ point, row_slopes, strict=True)) / point[0])
 
 
-def largest_ball(polyhedron: Polyhedron, frame: Frame) -> Ball:
-    """Bisects on the radius with exact tests, since a float solver cannot see a sliver."""
-    rows, centre = polyhedron.rows[polyhedron.facets], polyhedron.interior_point
-    radius = math.inf
+def largest_ball(polyhedron: Polyhedron, frame: Frame, reach: float) -> Ball:
+    """A largest among those with no chart coordinate of the centre beyond `reach`."""
+    rows = polyhedron.rows
+    row_slopes = slopes(rows, frame)
+    centre = _refined_centre(polyhedron, row_slopes, reach) if polyhedron.dim > MOST_VERTEX_DIMENSIONS else None
     # Balls of any size fit exactly if some direction leads away from every facet.
-    if len(rows) and point_where_positive(np.insert(rows[:, 1:], 0, 0, axis=1)) is None:
-        row_slopes = slopes(rows, frame)
-        fits, too_large, growth = clearance(rows, row_slopes, centre), None, 2
-        while too_large is None or (too_large - fits) * 2**_RADIUS_BITS > fits:
-            if too_large is None:
-                trial, growth = _shortened(fits * growth), growth**2
-            else:
-                trial = _shortened(root(fits * too_large))
-            found = point_where_positive(_moved_in(rows, [trial * slope for slope in row_slopes]))
-            if found is None:
-                too_large = trial
-            else:
-                centre, fits = found, clearance(rows, row_slopes, found)
-        radius = as_float(fits)
+    if centre is None and (not len(rows) or has_rising_direction(rows[:, 1:])):
+        centre, radius = polyhedron.interior_point, math.inf
+    else:
+        centre = _bisected_centre(polyhedron, row_slopes) if centre is None else centre
+        radius = as_float(clearance(rows, row_slopes, centre))
     (point,) = frame.points(centre[None])
     return Ball(quotients(point[1:], point[0]), radius)
+
+
+def _refined_centre(polyhedron: Polyhedron, row_slopes: list[Fraction], reach: float) -> Integers | None:
+    """Floats name the rows that the ball touches. None unless the exact rows then bear that out."""
+    if len(polyhedron.rows) < 2:
+        return None
+    lengths = np.array([as_float(part) for part in row_slopes / np.abs(polyhedron.rows[:, 1:]).max(axis=1)])
+    last, tried = None, None
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        for before, ball in pairwise(growing_balls(polyhedron.float_rows, lengths)):
+            touched = np.flatnonzero(ball.weights / before.weights > ball.slacks / before.slacks).tolist()
+            is_settled = touched == last and ball.slacks @ ball.weights < _LEAST_GAP * ball.radius
+            if is_settled and touched and touched != tried:
+                if (centre := _proven_centre(polyhedron.rows, row_slopes, touched, ball, reach)) is not None:
+                    return centre
+                tried = touched
+            last = touched
+    return None
+
+
+def _proven_centre(
+    rows: Integers, row_slopes: list[Fraction], touched: list[int], guess: Iterate, reach: float
+) -> Integers | None:
+    """With weights w >= 0, no radius exceeds w @ rows @ (1, y) / (w @ slopes) at its centre y.
+
+    The weights are refined until that hardly depends on y, and the centre until its clearance meets that bound.
+    """
+    unit = 1 << (2 * _RADIUS_BITS)
+    whole_slopes = np.array([math.floor(row_slopes[row] * unit) for row in touched], object)
+    normals, shifts = aligned(rows[touched, 1:] * unit)
+    constants, whole_slopes = (rows[touched, 0] * unit) << shifts[:, 0], whole_slopes << shifts[:, 0]
+    matrix, size = np.column_stack([normals, -whole_slopes]), np.abs(normals).max()
+    inverse = np.linalg.pinv(quotients(matrix, size), 2.0**-40)
+
+    bits = 2 * _RADIUS_BITS + max(0, -math.frexp(guess.radius)[1])
+    solution = refined_solution(matrix, size, inverse, -constants, np.append(guess.centre, guess.radius), bits=bits)
+    bits += max(0, math.frexp(reach)[1])
+    goal = np.append(np.zeros(normals.shape[1], object), -size)
+    start = np.nan_to_num(guess.weights[touched] / quotients(np.abs(normals).max(axis=1), size))
+    weights = refined_solution(matrix.T, size, inverse.T, goal, start, bits=bits)
+    if (weights[1:] < 0).any():
+        return None
+    drift = np.abs(weights[1:] @ normals).sum() * Fraction(reach)
+    fits = clearance(rows, row_slopes, solution[:-1])
+    bound, total = weights[1:] @ constants + drift, weights[1:] @ whole_slopes
+    return solution[:-1] if fits > 0 and (bound - fits * total) * 2**_PROVEN_BITS < fits * total else None
+
+
+def _bisected_centre(polyhedron: Polyhedron, row_slopes: list[Fraction]) -> Integers:
+    """Bisects on the radius with exact tests, which see any sliver. There must be a largest ball."""
+    rows, centre = polyhedron.rows[polyhedron.facets], polyhedron.interior_point
+    row_slopes = [row_slopes[row] for row in polyhedron.facets]
+    fits, too_large, growth = clearance(rows, row_slopes, centre), None, 2
+    while too_large is None or (too_large - fits) * 2**_RADIUS_BITS > fits:
+        if too_large is None:
+            trial, growth = _shortened(fits * growth), growth**2
+        else:
+            trial = _shortened(root(fits * too_large))
+        found = point_where_positive(_moved_in(rows, [trial * slope for slope in row_slopes]))
+        if found is None:
+            too_large = trial
+        else:
+            centre, fits = found, clearance(rows, row_slopes, found)
+    return centre
 
 
 def _moved_in(rows: Integers, amounts: list[Fraction]) -> list[list[int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +21,25 @@ class Facet(NamedTuple):
     wall: Wall | None
 
 
+class _WideOpen(Polyhedron):
+    """A region of all of space. Its rows are often dependent, which the search knows from the network's wiring."""
+
+    def __init__(self, rows: Sequence[Sequence[int]], setting: Setting, key: Keys) -> None:
+        super().__init__(rows, setting.dim, is_known_bounded=False)
+        self._setting, self._key = setting, key
+
+    @cached_property
+    def facets(self) -> list[int]:
+        planes = self._setting.search.boundary(self._key, True)
+        found = set(map(primitive, self._setting.inspector.inward(self._key, planes)))
+        return [index for index, row in enumerate(self.rows.tolist()) if tuple(row) in found]
+
+    @cached_property
+    def is_bounded(self) -> bool:
+        # A plan drops only directions that no gate sees, and the constant where regions are cones.
+        return len(self.rows) > self.dim and self._setting.search.plan()["dimension"] >= self.dim and super().is_bounded
+
+
 class Cell:
     """The region with one key. Nothing is computed until it is asked for."""
 
@@ -30,15 +50,10 @@ class Cell:
     @cached_property
     def polyhedron(self) -> Polyhedron:
         """One row for each plane of a wall or gate."""
-        setting, key = self.setting, self.key
-
-        def from_the_network() -> list[list[int]]:
-            return setting.inspector.inward(key, setting.search.boundary(key, True))
-
-        is_wide_open = not setting.walls and setting.dim > MOST_VERTEX_DIMENSIONS
-        return Polyhedron(
-            list(self._sources), setting.dim, setting.has_bounded_box, from_the_network if is_wide_open else None
-        )
+        setting = self.setting
+        if not setting.walls and setting.dim > MOST_VERTEX_DIMENSIONS:
+            return _WideOpen(list(self._sources), setting, self.key)
+        return Polyhedron(list(self._sources), setting.dim, setting.has_bounded_box)
 
     @cached_property
     def facets(self) -> tuple[Facet, ...]:

@@ -115,7 +115,9 @@ class Geometry:
     @cached_property
     def chebyshev_ball(self) -> Ball:
         """A largest ball inside, always in floats. If there is no largest, the radius is infinite."""
-        return largest_ball(self._cell.polyhedron, self._frame)
+        chart = self._cell.setting.problem.chart
+        reach = np.abs(np.nan_to_num([chart.lower, chart.upper])).max(initial=0)
+        return largest_ball(self._cell.polyhedron, self._frame, reach)
 
     def to_cdd(self) -> Any:
         """The exact inequalities as a `cdd.gmp.Matrix`, followed by the equations of a flat domain."""

@@ -15,6 +15,7 @@ from relu_regions.stages import Floats
 Integers = NDArray[np.object_]
 
 _ROOT_BITS = 96
+_LEAST_BITS_GAINED = 8
 
 
 def as_integers(rows: Sequence[Sequence[int]], width: int) -> Integers:
@@ -69,10 +70,37 @@ def as_float(value: Fraction) -> float:
     return rounded(value.numerator, value.denominator)
 
 
+def aligned(rows: Integers) -> tuple[Integers, Integers]:
+    """The rows shifted left until their largest entries are equally long, and a column of the shifts."""
+    lengths = np.array([[largest.bit_length()] for largest in np.abs(rows).max(axis=1)], dtype=object)
+    shifts = lengths.max() - lengths
+    return rows << shifts, shifts
+
+
 def primitive(row: Sequence[int]) -> tuple[int, ...]:
     """A row that is not zero, without its common factor."""
     factor = math.gcd(*row)
     return tuple(row) if factor == 1 else tuple(entry // factor for entry in row)
+
+
+def refined_solution(
+    matrix: Integers, size: int, inverse: Floats, goal: Integers, start: Floats, *, bits: int
+) -> Integers:
+    """A multiple of (1, x), refined until `matrix @ x` is within `size / 2**bits` of `goal` or gets no nearer.
+
+    `inverse` is roughly that of `matrix / size`.
+    """
+    x, scale = over_one_denominator(start)
+    residual = goal * scale - matrix @ x
+    while (largest := np.abs(residual).max()) << bits > size * scale:
+        # The scale grows until the correction has about as many bits as a float.
+        shift = max(0, 53 + size.bit_length() - largest.bit_length())
+        step = np.nan_to_num(inverse @ quotients(residual << shift, size))
+        correction = np.array([int(entry) for entry in step], object)
+        x, scale, residual = (x << shift) + correction, scale << shift, (residual << shift) - matrix @ correction
+        if np.abs(residual).max() << _LEAST_BITS_GAINED > largest << shift:
+            break
+    return np.append(np.array([scale], object), x)
 
 
 class Echelon(NamedTuple):
