@@ -170,7 +170,7 @@ def test_searches(fuzz):
             before = search.regions
             if found := fuzz.call(search.collect, fuzz.pick(["keys", "volumes", "shapes"]), 2, 2, 60.0):
                 assert len(found["keys"]) == search.regions - before
-                assert (found["volumes"] >= 0).all()
+                assert not (found["volumes"] < 0).any()
             fuzz.call(search.advance, 2, 60.0)
             assert search.is_finished == (not search.units)
             assert min(search.counters.values()) >= 0
@@ -211,7 +211,7 @@ def test_polyhedra(fuzz):
         wanted = fuzz.pick(["interior_point", "facets", "vertices"])
         fuzz.call(_core.describe, rows, inputs, wanted, 0, chance=1)
         if found := fuzz.call(_core.describe, rows, inputs, wanted, 0, chance=0):
-            point, facets, vertices = found
+            point, facets, vertices = (np.array(part, object) for part in found)
             assert point[0] > 0
             assert all(np.dot(row, point) > 0 for row in rows)
             assert all(np.dot(row, vertex) >= 0 for row in rows for vertex in vertices)
@@ -225,7 +225,7 @@ def six_lines():
 def test_a_refused_collection_leaves_the_search_as_it_was():
     search = six_lines().core_search()
     with pytest.raises(_core.CellNotApplicable):
-        search.collect("volumes", 100, 1, math.inf)
+        search.collect("shapes", 100, 1, math.inf)
     search.advance(1, math.inf)
     assert search.regions == rr.bounds.zaslavsky(6, 2)
 

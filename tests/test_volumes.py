@@ -18,6 +18,12 @@ def test_slabs_across_a_cube_have_eulerian_volumes(dim):
     np.testing.assert_allclose(volumes * math.factorial(dim), eulerian, rtol=1e-12)
 
 
+@pytest.mark.parametrize("widths", [[2, 7, 4, 1], [2, 2, 9, 1], [3, 2, 9, 1], [3, 7, 1]])
+def test_volumes_on_all_of_space_are_those_of_the_regions(widths, seed):
+    partition = rr.enumerate_regions(networks.layers(networks.generator(seed), widths))
+    assert partition.volumes == pytest.approx([region.volume for region in partition], rel=1e-6, abs=1e-9)
+
+
 @pytest.mark.parametrize("weights", [networks.gaussian, networks.ternary, networks.ulp_twins])
 def test_volumes_in_five_dimensions_are_the_exact_ones(weights, seed):
     model = networks.layers(networks.generator(seed, weights.__name__), [5, 3, 1, 1], weights)

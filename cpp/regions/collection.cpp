@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <mutex>
 #include <new>
 #include <numeric>
@@ -118,16 +119,15 @@ class Collector final : public Visitor {
   void add_shape(const Pattern& pattern, FinishedCell& cell) {
     const Skeleton* const skeleton = cell.skeleton();
     const Coordinates& coordinates = plan_.coordinates;
-    const auto dimension = static_cast<int>(coordinates.index.size());
-    if (skeleton == nullptr || coordinates.stage != 0 || skeleton->dimension != dimension || !coordinates.has_constant)
-      refuse();
-    find_points(cell);
+    const int dimension = plan_.network->inputs();
+    if (skeleton == nullptr) refuse();
+    // A plan drops a coordinate only where every region holds a line or is a cone.
+    const bool is_bounded = skeleton->dimension == dimension && find_points(cell);
     if (detail_ == Detail::volumes) {
-      if (!std::ranges::all_of(points_, [](double x) { return std::isfinite(x); }))
-        throw CellNotApplicable("a vertex is too far away for floats");
-      shapes_.volumes.push_back((dimension == 2 ? trace_counter_clockwise(*skeleton) : skeleton->volume(points_)));
+      shapes_.volumes.push_back(is_bounded ? volume(*skeleton) : kInfinity);
       return;
     }
+    if (!is_bounded || coordinates.stage != 0) refuse();
     if (dimension == 2) {
       trace_counter_clockwise(*skeleton);
     } else {
@@ -149,30 +149,44 @@ class Collector final : public Visitor {
 
   [[noreturn]] static void refuse() { throw CellNotApplicable("shapes need a bounded domain of at most 7 dimensions"); }
 
+  static bool is_far(const Skeleton& skeleton) {
+    for (std::size_t k = 0; k < skeleton.vertices.size(); k += skeleton.dimension + 1) {
+      if (!(skeleton.vertices[k] > Skeleton::kVertexError)) return true;
+    }
+    return false;
+  }
+
   // The vertices less the offset, which could swallow a small region. Floats hold homogeneous coordinates to an
   // absolute error, so integers give a region that may reach infinity, or that is far smaller than the plan's scale.
-  void find_points(FinishedCell& cell) {
+  // Returns false if it is unbounded.
+  bool find_points(FinishedCell& cell) {
     const Skeleton& skeleton = *cell.skeleton();
     const std::vector<double>& scale = plan_.coordinates.scale;
     points_.clear();
-    bool is_finite = true;
     Mask clear_axes = 0;
     for (int vertex = 0; vertex < skeleton.vertex_count(); vertex++) {
       const double* const x = row_of(skeleton.vertices.data(), vertex, skeleton.dimension + 1);
-      is_finite = is_finite && x[0] > Skeleton::kVertexError;
       for (int k = 0; k < skeleton.dimension; k++) {
         points_.push_back(scale[k] * (x[k + 1] / x[0]));
         clear_axes |= std::fabs(x[k + 1]) > kLeastClearCoordinate ? bit(k) : 0;
       }
     }
-    if (is_finite && clear_axes == first_bits(skeleton.dimension)) return;
+    if (!is_far(skeleton) && clear_axes == first_bits(skeleton.dimension)) return true;
     points_.clear();
     for (const Row& x : cell.exact_vertices()) {
-      if (x[0].is_zero()) refuse();
+      if (x[0].is_zero()) return false;
       const std::int64_t bits = x[0].bit_length();
       for (int k = 0; k < skeleton.dimension; k++)
         points_.push_back(x[k + 1].to_double(std::ilogb(scale[k]) - bits) / x[0].to_double(-bits));
     }
+    return true;
+  }
+
+  // A cell that reaches far beyond the plan's scale is mostly a needle, whose width is lost in rounding its vertices.
+  double volume(const Skeleton& skeleton) {
+    if (plan_.coordinates.stage != 0 || is_far(skeleton) || !std::ranges::all_of(points_, [](double x) { return std::isfinite(x); }))
+      return std::numeric_limits<double>::quiet_NaN();
+    return skeleton.dimension == 2 ? trace_counter_clockwise(skeleton) : skeleton.volume(points_);
   }
 
   // Returns the area. Its few products are often exact, where the square roots of the general volume are not.

@@ -13,9 +13,9 @@ namespace rr {
 
 enum class Detail : std::uint8_t { keys, volumes, shapes };
 
-// Of bounded regions in the domain's coordinates, one after another.
+// In the domain's coordinates, one region after another. An unbounded one has only a volume, which is infinite.
 struct Shapes {
-  std::vector<double> volumes;
+  std::vector<double> volumes;  // NaN where floats cannot measure it.
   std::vector<int> vertex_counts;
   std::vector<double> vertices;  // In two dimensions, counter-clockwise.
   std::vector<int> facet_counts;

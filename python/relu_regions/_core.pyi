@@ -46,6 +46,7 @@ class _Collection(TypedDict):
 
     A polygon's vertices run counter-clockwise and its facet k leaves vertex k. In other dimensions, each facet lists
     its region's vertices. A facet's gate is (layer, gate), or (-1, an index into `Inspector.walls`).
+    A volume is NaN where floats cannot measure it.
     """
 
     keys: NDArray[np.uint8]
@@ -90,7 +91,7 @@ class Search:
     def collect(
         self, detail: Literal["keys", "volumes", "shapes"], limit: int, threads: int, seconds: float, /
     ) -> _Collection:
-        """Search on until about `limit` more regions are found. All but "keys" need bounded vertex cells."""
+        """Search on until about `limit` more regions are found. All but "keys" need vertex cells."""
     def expand(
         self, units: Sequence[ArrayLike], levels: int, threads: int, seconds: float, /
     ) -> tuple[NDArray[np.uint64], list[NDArray[np.int32]], NDArray[np.int64], NDArray[np.float64]] | None:

@@ -106,9 +106,11 @@ class Partition(RegionList, Adjacent):
         try:
             found = self._search_again("volumes")
         except _core.CellNotApplicable:
-            volumes = np.array([region.volume for region in self], np.float64)
+            volumes = np.full(len(self), np.nan)
         else:
             volumes = found["volumes"][found["order"]] * as_float(root(self._setting.input_frame.squared_stretch))
+        is_unknown = np.isnan(volumes)
+        volumes[is_unknown] = [region.volume for region in self[is_unknown]]
         volumes.setflags(write=False)
         return volumes
 
