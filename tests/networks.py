@@ -66,6 +66,11 @@ def ulp_twins(rng, shape):
     return np.nextafter(rows, rows + rng.choice([-1, 0, 0, 1], shape))
 
 
+def near_twins(rng, shape):
+    """Rows that repeat, with either sign, to between 7 and 16 digits."""
+    return twins(rng, shape) * (1 + 10.0 ** -rng.integers(7, 17, (shape[0], 1)) * gaussian(rng, shape))
+
+
 def low_rank(rng, shape):
     return ternary(rng, (shape[0], 2)) @ rng.integers(-9, 10, (2, shape[1]))
 
@@ -92,7 +97,20 @@ def denormal(rng, shape):
 
 
 WEIGHTS = [
-    *(gaussian, zero_bias, tiny_bias, ternary, tenths, pruned, zero_rows, twins, ulp_twins, low_rank, pencil),
+    *(
+        gaussian,
+        zero_bias,
+        tiny_bias,
+        ternary,
+        tenths,
+        pruned,
+        zero_rows,
+        twins,
+        ulp_twins,
+        near_twins,
+        low_rank,
+        pencil,
+    ),
     *(extreme, huge, denormal),
 ]
 

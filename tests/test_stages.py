@@ -60,14 +60,17 @@ def one_ulp_apart(layers):
         (he([3, 6, 5]), "vertex", "vertex_signs", "doubtful_signs"),
         (ternary([2, 8, 6]), "vertex", "zero_by_separation", "exact_signs"),
         (he([3, 5, 4], bias=0), "vertex", "zero_by_span", "exact_signs"),
-        (with_twin(he([2, 5, 4]), 2), "vertex", "exact_signs", "exact_lps"),
+        (with_twin(he([2, 5, 4]), 2), "vertex", "zero_by_span", "exact_signs"),
         (one_ulp_apart(he([2, 5, 4])), "vertex", "exact_signs", "exact_lps"),
         (he([3, 6, 5]), "simplex", "remembered_proofs", "exact_lps"),
         (he([4, 4, 4], bias=0), "simplex", "float_lps", "exact_lps"),
         (pruned([5, 6, 5]), "simplex", "float_lps", "exact_lps"),
-        (one_ulp_apart(he([2, 5, 4])), "simplex", "exact_lps", "vertex_signs"),
+        (with_twin(he([5, 5, 6]), -2), "simplex", "float_lps", "exact_lps"),
+        (one_ulp_apart(he([2, 5, 4])), "simplex", "slivers", "exact_lps"),
+        (ternary([4, 6, 5]), "simplex", "exact_lps", "vertex_signs"),
         (he([6, 3, 4]), "hull", "box_passes", "exact_lps"),
-        (one_ulp_apart(he([6, 3, 4])), "hull", "exact_lps", "vertex_signs"),
+        (one_ulp_apart(he([6, 3, 4])), "hull", "slivers", "exact_lps"),
+        (ternary([6, 3, 4]), "hull", "exact_lps", "vertex_signs"),
         ([(1e300 * weight, 1e300 * bias) for weight, bias in he([2, 4, 3])], "vertex", "exact_planes", "exact_lps"),
     ],
 )
@@ -75,6 +78,10 @@ def test_which_stage_decides(layers, cells, reached, spared):
     counters = counters_of_a_right_count(layers, rr.Box(-1, 1), cells)
     assert counters[reached] > 0
     assert counters[spared] == 0
+
+
+def test_twins_on_all_of_space_need_no_integers():
+    assert counters_of_a_right_count(with_twin(he([3, 5, 6]), -2), None, "simplex")["exact_lps"] == 0
 
 
 @pytest.mark.parametrize("widths", [[2, 48, 48, 48], [4, 16, 16], [6, 10, 10]])

@@ -85,7 +85,8 @@ class HullSolver {
       if (duals[entering.row + 1] < -kNoise) {
         add_scaled(motion, -1, state.column(entering.row + 1), state.stride);
       } else {
-        const double doubt = combine_rows(duals + 1, target, blocking);
+        const double share = sum_error(dimension_ + hull_.variables) + hull_.error;
+        const double doubt = rows_.combine(duals + 1, target, share, direction_.data(), blocking);
         entering.generator = from_pool(kNoise - duals[0]);
         if (entering.generator == nullptr) {
           const double support = find_best_generator();
@@ -169,23 +170,6 @@ class HullSolver {
         store(column + b, where_positive(unit_pack(leaving - b), broadcast(share), updated));
       }
     }
-  }
-
-  // Sets the direction to the target plus non-negative multiples of other rows, and returns the error of its value on
-  // a generator. If it is negative on all generators, the target is negative wherever those rows are positive.
-  double combine_rows(const double* multipliers, int target, std::vector<int>& blocking) {
-    std::copy_n(rows_.row(target), width_, direction_.data());
-    double total = 1;
-    double margins = rows_.info(target).margin;
-    blocking.clear();
-    for (int row = 0; row < target; row++) {
-      if (!(multipliers[row] > 0)) continue;
-      add_scaled(direction_.data(), multipliers[row], rows_.row(row), width_);
-      total += multipliers[row];
-      margins += multipliers[row] * rows_.info(row).margin;
-      blocking.push_back(row);
-    }
-    return (margins + (total * (sum_error(target + dimension_ + hull_.variables) + hull_.error))) * kInflate;
   }
 
   const double* from_pool(double floor) {

@@ -12,7 +12,7 @@
 
 #include "cells/cells.h"
 #include "cells/finished_lp_cell.h"
-#include "cells/lp_rows.h"
+#include "cells/float_lp.h"
 #include "numeric/exact_lp.h"
 
 RR_TARGET_BEGIN
@@ -20,7 +20,7 @@ RR_TARGET_BEGIN
 template <class Solver>
 class LpCells {
  public:
-  using State = typename Solver::State;
+  using Evidence = typename FloatLp<Solver>::Evidence;
   using Mark = Arena::Mark;
 
   // Sides of a batch's planes.
@@ -42,7 +42,7 @@ class LpCells {
   };
 
   struct Cell {
-    const State* state;  // Null where the cell is too thin for floats to find a point in it.
+    Evidence evidence;  // Missing where only integers have found a point in the cell.
     int rows;
     int rows_before_batch;
     Sides sides;
@@ -60,7 +60,7 @@ class LpCells {
         arena_(workspace.arena),
         dimension_(restriction_.dimension()),
         rows_(dimension_),
-        solver_(workspace, rows_),
+        floats_(workspace, rows_),
         finished_(*this) {}
 
   [[nodiscard]] Mark mark() const { return arena_.mark(); }
@@ -68,15 +68,14 @@ class LpCells {
 
   std::optional<Cell> root(Mask /*sides*/) {
     PlaneSet& last = PlaneSet::with_room(workspace_, 1);
-    Cell cell{nullptr, 0, 0, {}, nullptr, &last, 0, true};
+    Cell cell{{}, 0, 0, {}, nullptr, &last, 0, true};
     for (int wall = 0; std::cmp_less(wall, plan_.walls.size()); wall++) {
-      if (!solver_.needs_wall(wall)) continue;
+      if (!floats_.solver().needs_wall(wall)) continue;
       last.size = 0;
       last.add(restriction_, {PlaneId::kWall, wall});
       rows_.set(cell.rows++, last, 0, true);
     }
-    Verdict verdict = Verdict::unsure;
-    cell.state = solve_afresh(cell.rows, verdict);
+    const Verdict verdict = floats_.solve_afresh(cell.rows, cell.evidence, blocking_);
     if (verdict == Verdict::empty || (verdict == Verdict::unsure && !exact_point(cell.rows))) return std::nullopt;
     return cell;
   }
@@ -120,12 +119,14 @@ class LpCells {
 
   Parts split(Cell& cell, Cell& upper, const PlaneSet& batch, int plane, Mask /*live*/) {
     restore_last_row(cell);
-    if (Verdict unused{}; cell.state == nullptr) cell.state = solve_afresh(cell.rows, unused);
-    const Sign at_witness = cell.state != nullptr ? sign_at(cell.state->witness, batch, plane) : Sign::zero;
-    const std::optional<const State*> below =
-        at_witness == Sign::negative ? cell.state : find_part(cell, batch, plane, false);
-    const std::optional<const State*> above =
-        at_witness == Sign::positive ? cell.state : find_part(cell, batch, plane, true);
+    // Evidence may have been lost to the order of the pivots, not to the cell's shape.
+    if (cell.evidence.is_missing()) floats_.solve_afresh(cell.rows, cell.evidence, blocking_);
+    const Witness* const witness = witness_of(cell);
+    const Sign at_witness = witness != nullptr ? sign_at(*witness, batch, plane) : Sign::zero;
+    const std::optional<Evidence> below =
+        at_witness == Sign::negative ? cell.evidence : find_part(cell, batch, plane, false);
+    const std::optional<Evidence> above =
+        at_witness == Sign::positive ? cell.evidence : find_part(cell, batch, plane, true);
     if (!below || !above) return {below.has_value(), above.has_value()};
     upper = {*above, cell.rows + 1, cell.rows_before_batch, cell.sides.with(plane, true), cell.proofs, &batch,
              plane,  true};
@@ -139,7 +140,8 @@ class LpCells {
   }
 
   void probe(const Cell& cell, double* point) const {
-    for (int k = 0; k < dimension_; k++) point[k] = cell.state != nullptr ? cell.state->witness.x[k] : 0;
+    const Witness* const witness = witness_of(cell);
+    for (int k = 0; k < dimension_; k++) point[k] = witness != nullptr ? witness->x[k] : 0;
   }
 
   static double width(const Cell& /*cell*/) { return 1; }
@@ -161,14 +163,11 @@ class LpCells {
     const int count = cell.rows > 1 ? cell.rows + 1 : 1;
     rows_.copy(row, count - 1, true);
     if (cell.rows > 1) rows_.copy(row == 0 ? 1 : 0, row, false);
-    Verdict verdict = Verdict::unsure;
-    const State* state = cell.state != nullptr && cell.rows > 1 ? solver_.without(*cell.state, row) : nullptr;
+    const bool is_warm = cell.evidence.state != nullptr && cell.rows > 1;
+    Evidence evidence{is_warm ? floats_.solver().without(*cell.evidence.state, row) : nullptr};
     blocking_.clear();
-    if (state != nullptr) {
-      verdict = solver_.raise(*state, count - 1, state, blocking_);
-    } else {
-      solve_afresh(count, verdict);
-    }
+    const Verdict verdict = evidence.is_missing() ? floats_.solve_afresh(count, evidence, blocking_)
+                                                  : floats_.raise(evidence, count - 1, evidence, blocking_);
     const bool has_room = verdict == Verdict::unsure ? exact_point(count).has_value() : verdict == Verdict::feasible;
     rows_.copy(count - 1, row, true);
     release(start);
@@ -176,14 +175,18 @@ class LpCells {
   }
 
   Row interior_point(const Cell& cell) {
-    if (cell.state != nullptr && cell.state->witness.error == 0)
-      return to_integers({cell.state->witness.x, cell.state->witness.x + dimension_});
+    if (const Witness* const witness = witness_of(cell); witness != nullptr && witness->error == 0)
+      return to_integers({witness->x, witness->x + dimension_});
     restore_last_row(cell);
     blocking_.clear();
     return exact_point(cell.rows).value();  // NOLINT(bugprone-unchecked-optional-access): every cell has interior
   }
 
  private:
+  static const Witness* witness_of(const Cell& cell) {
+    return cell.evidence.state != nullptr ? &cell.evidence.state->witness : nullptr;
+  }
+
   // Zero where floats cannot tell; both sides are then searched.
   [[nodiscard]] RR_INLINE Sign sign_at(const Witness& witness, const PlaneSet& batch, int plane) const {
     double value = 0;
@@ -196,8 +199,8 @@ class LpCells {
     if (cell.rows > 0) rows_.set(cell.rows - 1, *cell.last, cell.last_plane, cell.last_above);
   }
 
-  // Nothing if that side has no interior; otherwise its state, which may be null.
-  std::optional<const State*> find_part(const Cell& cell, const PlaneSet& batch, int plane, bool above) {
+  // Nothing if that side has no interior; otherwise its evidence, which may be missing.
+  std::optional<Evidence> find_part(const Cell& cell, const PlaneSet& batch, int plane, bool above) {
     Proofs& proofs = cell.proofs[plane];
     const Sides sides = cell.sides.with(plane, above);
     bool is_known_empty = false;
@@ -210,17 +213,17 @@ class LpCells {
 
     rows_.set(cell.rows, batch, plane, above);
     const Mark start = mark();
-    const State* state = nullptr;
+    Evidence evidence;
     Verdict verdict = Verdict::unsure;
     blocking_.clear();
-    if (cell.state != nullptr) {
+    if (!cell.evidence.is_missing()) {
       restriction_.counters().add(Event::float_lps);
-      verdict = solver_.raise(*cell.state, cell.rows, state, blocking_);
+      verdict = floats_.raise(cell.evidence, cell.rows, evidence, blocking_);
     }
     if (verdict != Verdict::unsure && audits_.is_due()) audit_verdict(cell.rows + 1, verdict);
-    if (verdict == Verdict::feasible) return state;
+    if (verdict == Verdict::feasible) return evidence;
     release(start);
-    if (verdict == Verdict::unsure && exact_point(cell.rows + 1)) return nullptr;
+    if (verdict == Verdict::unsure && exact_point(cell.rows + 1)) return Evidence{};
 
     Sides used = Sides{}.with(plane, above);
     for (const int row : blocking_) {
@@ -244,35 +247,12 @@ class LpCells {
 
   std::optional<Row> exact_point(int rows, std::vector<int>& used) {
     if (rows > 0) used.push_back(rows - 1);
-    const auto exact_row = [&](int index) {
-      Row row = restriction_.exact(rows_.info(index).id).row(dimension_);
-      if (rows_.info(index).is_negated) negate(row);
-      return row;
-    };
+    const auto exact_row = [&](int index) { return rows_.exact(index, restriction_); };
     StrictSystem system{dimension_, rows, exact_row, {}};
     // Most ties are contradictions among the rows alone, which need no pass over the box.
     std::optional<Row> point = strictly_feasible_point(system, used);
-    system.generators = solver_.exact_generators();
+    system.generators = floats_.solver().exact_generators();
     return point && system.generators ? strictly_feasible_point(system, used) : point;
-  }
-
-  // Null unless feasible. A cell's state may have been lost to the order of the pivots, not to its shape.
-  [[gnu::noinline]] const State* solve_afresh(int rows, Verdict& verdict) {
-    const Mark start = mark();
-    const State* state = solver_.start();
-    const Mark first_state = mark();
-    verdict = Verdict::feasible;
-    for (int row = 0; row < rows && verdict == Verdict::feasible; row++) {
-      blocking_.clear();
-      if (dot(rows_.row(row), state->witness.x, rows_.width()) > rows_.info(row).margin + state->witness.error)
-        continue;
-      const State* next = nullptr;
-      verdict = solver_.raise(*state, row, next, blocking_);
-      if (verdict == Verdict::feasible) state = solver_.replace(*state, *next, first_state);
-    }
-    if (verdict == Verdict::feasible) return state;
-    release(start);
-    return nullptr;
   }
 
   Workspace& workspace_;
@@ -281,7 +261,7 @@ class LpCells {
   Arena& arena_;
   int dimension_;
   LpRows rows_;
-  Solver solver_;
+  FloatLp<Solver> floats_;
   std::vector<int> blocking_;
   AuditSchedule audits_;
   FinishedLpCell<LpCells> finished_;

@@ -25,9 +25,16 @@ class LpRows {
   struct Info {
     PlaneId id;
     bool is_negated;
-    int plane;  // Its place in its batch.
+    int plane;  // Its place in its batch, or -1 for a sum of other rows, which has no id.
     double margin;
-    double slope;
+
+    [[nodiscard]] bool is_derived() const { return plane < 0; }
+  };
+
+  // A row that is not on the stack.
+  struct Stored {
+    const double* entries;
+    Info info;
   };
 
   explicit LpRows(int dimension) : dimension_(dimension), width_(padded(dimension)) {}
@@ -36,26 +43,68 @@ class LpRows {
     if (row >= capacity_) grow();
     const PlaneBounds bounds = batch.bounds(plane, dimension_);
     const PlaneId id = batch.entries[plane].id;
-    // The leading bit of the slope. A small first wall binds before two opposite walls can, as the span rule prefers.
+    // The leading bit of the slope. A small first wall is nearly always tight. Proofs then lean on the constant, as the span rule and the box need.
     const auto leading = std::bit_cast<double>(std::bit_cast<std::uint64_t>(bounds.slope) & (0x7ffULL << 52));
-    const double scale = (id == PlaneId{PlaneId::kWall, 0} ? 0x1p-5 : 0.5) / leading;
+    const double scale = (id == PlaneId{PlaneId::kWall, 0} ? 0x1p-13 : 0.5) / leading;
     for (int k = 0; k < dimension_; k++) {
       const double entry = (above ? scale : -scale) * batch.column(k)[plane];
       row_of(rows_.data(), row, width_)[k] = row_of(columns_.data(), k, capacity_)[row] = entry;
     }
-    info_[row] = {id, !above, plane, (scale * bounds.margin) + kUnderflow, scale * bounds.slope};
+    info_[row] = {id, !above, plane, (scale * bounds.margin) + kUnderflow};
     margins_[row] = info_[row].margin;
+  }
+
+  void put(int place, const Stored& row, bool negated = false) {
+    for (int k = 0; k < dimension_; k++) {
+      row_of(rows_.data(), place, width_)[k] = row_of(columns_.data(), k, capacity_)[place] =
+          negated ? -row.entries[k] : row.entries[k];
+    }
+    info_[place] = row.info;
+    info_[place].is_negated = row.info.is_negated != negated;
+    margins_[place] = row.info.margin;
   }
 
   void copy(int from, int to, bool negated) {
     if (to >= capacity_) grow();
-    for (int k = 0; k < dimension_; k++) {
-      row_of(rows_.data(), to, width_)[k] = row_of(columns_.data(), k, capacity_)[to] =
-          negated ? -row(from)[k] : row(from)[k];
+    put(to, {row(from), info_[from]}, negated);
+  }
+
+  Stored stored(int index, Arena& arena) const { return {arena.copy(row(index), dimension_), info_[index]}; }
+
+  // For a row that is not zero.
+  Stored derived(const Row& exact, Arena& arena) const {
+    const std::span entries(arena.allocate<double>(dimension_), dimension_);
+    to_unit_doubles(exact, entries);
+    double norm = 0;
+    for (const double entry : entries) norm += std::fabs(entry);
+    const double scale = std::ldexp(0.5, -std::ilogb(norm * kInflate));
+    for (double& entry : entries) entry *= scale;
+    return {entries.data(), {{}, false, -1, (kConversionError + evaluation_error(dimension_)) * kInflate}};
+  }
+
+  // Not for a derived row.
+  Row exact(int index, Restriction& restriction) const {
+    Row result = restriction.exact(info_[index].id).row(dimension_);
+    if (info_[index].is_negated) negate(result);
+    return result;
+  }
+
+  // Sets `sum` to the target plus the positive multiples of earlier rows, and lists those in `used`. It is positive
+  // wherever they are. Returns the error of its value in the unit cube, if computing that loses `share` of a 1-norm.
+  RR_INLINE double combine(const double* multipliers, int target, double share, double* sum,
+                           std::vector<int>& used) const {
+    std::copy_n(row(target), width_, sum);
+    double total = 1;
+    double margins = margins_[target];
+    used.clear();
+    for (int index = 0; index < target; index++) {
+      if (!(multipliers[index] > 0)) continue;
+      add_scaled(sum, multipliers[index], row(index), width_);
+      total += multipliers[index];
+      margins += multipliers[index] * margins_[index];
+      used.push_back(index);
     }
-    info_[to] = info_[from];
-    info_[to].is_negated = info_[from].is_negated != negated;
-    margins_[to] = margins_[from];
+    return (margins + (total * (sum_error(target) + share))) * kInflate;
   }
 
   [[nodiscard]] const double* row(int index) const { return row_of(rows_.data(), index, width_); }

@@ -126,6 +126,22 @@ bool find_frame(Plan& plan) {
   return true;
 }
 
+// Whether two forms are nearly parallel, but not quite. The box's image under both is then too thin for floats.
+bool are_near_twins(const Form& a, const Form& b) {
+  constexpr int kMostCompared = 16;
+  constexpr int kLeastCommonBits = 28;
+  if (a.window.empty() || a.first != b.first || a.end() != b.end()) return false;
+  bool is_parallel = true;
+  for (int k = -1; k < std::ssize(a.window) && (is_parallel || k < kMostCompared); k++) {
+    Integer minor = (k < 0 ? a.constant : a.window[k]) * b.window[0];
+    const std::int64_t length = minor.bit_length();
+    minor.add_product(k < 0 ? b.constant : b.window[k], -a.window[0]);
+    if (!minor.is_zero() && minor.bit_length() > length - kLeastCommonBits) return false;
+    is_parallel = is_parallel && minor.is_zero();
+  }
+  return !is_parallel;
+}
+
 // The first layer's units in coordinates of their own, scaled to lie in the unit cube. Empty if that would not pay.
 std::vector<Form> enter_first_layer(Plan& plan, const Domain& domain) {
   const std::optional<int> stage = funnel(*plan.network);
@@ -137,6 +153,8 @@ std::vector<Form> enter_first_layer(Plan& plan, const Domain& domain) {
   std::vector<double> rounded(plan.coordinates.dimension);
   for (int unit = 0; unit < units; unit++) {
     if (image[unit].is_zero()) continue;
+    if (std::any_of(image.begin(), image.begin() + unit, [&](const Form& form) { return are_near_twins(form, image[unit]); }))
+      return {};
     const std::int64_t magnitude = image[unit].magnitude();
     if (std::abs(magnitude) > 900) return {};
     to_doubles(image[unit], -magnitude, rounded);

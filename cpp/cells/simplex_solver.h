@@ -28,6 +28,7 @@ class SimplexSolver {
       : restriction_(workspace.restriction),
         arena_(workspace.arena),
         rows_(rows),
+        box_(workspace.plan.box ? &*workspace.plan.box : nullptr),
         dimension_(restriction_.dimension()),
         width_(padded(dimension_ + 1)) {}
 
@@ -223,14 +224,17 @@ class SimplexSolver {
     planes_.clear();
     columns_.clear();
     double margins = 0;
+    bool has_ids = !rows_.info(target).is_derived();
     for (int j = 0; j < dimension_; j++) {
       if (state.tight[j] == kFree || !(run.gain[j] * run.gain[j] > kNoise * run.lengths[j])) continue;
       blocking.push_back(state.tight[j]);
       columns_.push_back(j);
       planes_.push_back(rows_.info(state.tight[j]).id);
       margins += rows_.info(state.tight[j]).margin;
+      has_ids = has_ids && !rows_.info(state.tight[j]).is_derived();
     }
-    if (!restriction_.in_span(planes_, rows_.info(target).id)) return Verdict::unsure;
+    if (has_ids ? !restriction_.in_span(planes_, rows_.info(target).id) : std::cmp_less(planes_.size(), dimension_))
+      return certify_on_box(run, target, blocking);
 
     // Column sums of |E|, the target's values, and each column's largest entry.
     double* const defects = run.scratch;
@@ -252,18 +256,39 @@ class SimplexSolver {
       largest_multiplier = std::max(largest_multiplier, 2 * (std::fabs(run.gain[j]) + sizes[j]));
     for (const int j : columns_) {
       const double error = (sizes[j] + (defects[j] * largest_multiplier)) * kInflate + kUnderflow;
-      if (!(defects[j] < 0.25 && run.gain[j] < -error)) return Verdict::unsure;
+      if (!(defects[j] < 0.25 && run.gain[j] < -error)) return certify_on_box(run, target, blocking);
     }
+    return Verdict::empty;
+  }
+
+  // A bounded box absorbs the residual that rounded multipliers leave. Its own sides take no part in the sum.
+  [[gnu::noinline]] Verdict certify_on_box(const Run& run, int target, std::vector<int>& blocking) {
+    if (box_ == nullptr) return Verdict::unsure;
+    auto* const multipliers = arena_.allocate<double>(target);
+    std::fill_n(multipliers, target, 0);
+    for (const int j : columns_) {
+      const LpRows::Info& info = rows_.info(run.state->tight[j]);
+      const bool is_side = !info.is_derived() && info.id.layer == PlaneId::kWall && info.id.unit < (2 * dimension_) - 1;
+      if (!is_side) multipliers[run.state->tight[j]] = -run.gain[j];
+    }
+    const double doubt = rows_.combine(multipliers, target, sum_error(dimension_ + 1), run.scratch, summed_);
+    double most = 0;
+    for (int k = 0; k < dimension_; k++)
+      most += std::max(run.scratch[k] * box_->lower[k], run.scratch[k] * box_->upper[k]);
+    if (!(most < -doubt)) return Verdict::unsure;
+    blocking = summed_;
     return Verdict::empty;
   }
 
   Restriction& restriction_;
   Arena& arena_;
   const LpRows& rows_;
+  const FloatBox* box_;
   int dimension_;
   int width_;
   std::vector<PlaneId> planes_;
   std::vector<int> columns_;
+  std::vector<int> summed_;
 };
 
 RR_TARGET_END

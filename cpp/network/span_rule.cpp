@@ -1,9 +1,46 @@
 #include "network/span_rule.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 namespace rr {
+namespace {
+
+bool are_equal_products(double a, double b, double c, double d) {
+  if (a * b != c * d) return false;
+  const auto [w, x, y, z] = std::array{dyadic(a), dyadic(b), dyadic(c), dyadic(d)};
+  // Mantissas are odd or zero, so equal products have equal parts.
+  Integer difference = Integer(w.mantissa) * x.mantissa;
+  const bool is_zero = difference.is_zero();
+  difference.add_product(-y.mantissa, z.mantissa);
+  return difference.is_zero() && (is_zero || w.exponent + x.exponent == y.exponent + z.exponent);
+}
+
+// Only a dense layer of at most one word of gates is looked at.
+std::vector<Mask> find_multiples(const Stage& stage) {
+  std::vector<Mask> sets;
+  if (!stage.is_dense() || stage.size > kMaskBits) return sets;
+  const auto entry = [&](int unit, int tap) { return tap < 0 ? stage.bias[unit] : stage.linear.weight(tap, unit); };
+  for (Mask left = first_bits(stage.size); left != 0;) {
+    const int unit = take_lowest(left);
+    int lead = stage.taps - 1;
+    while (lead >= 0 && entry(unit, lead) == 0) lead--;
+    Mask set = 0;
+    for (Mask others = left; others != 0;) {
+      const int other = take_lowest(others);
+      bool is_multiple = entry(unit, lead) != 0 && entry(other, lead) != 0;
+      for (int tap = -1; tap < stage.taps && is_multiple; tap++)
+        is_multiple = are_equal_products(entry(unit, tap), entry(other, lead), entry(other, tap), entry(unit, lead));
+      set |= is_multiple ? bit(other) : 0;
+    }
+    left &= ~set;
+    if (set != 0) sets.push_back(set | bit(unit));
+  }
+  return sets;
+}
+
+}  // namespace
 
 SpanRule::SpanRule(const Network& network, const Coordinates& coordinates, std::span<const Form> walls)
     : network_(&network), dimension_(coordinates.dimension), has_constant_(coordinates.has_constant) {
@@ -19,6 +56,7 @@ SpanRule::SpanRule(const Network& network, const Coordinates& coordinates, std::
     if (stage.is_gate()) {
       is_bottleneck_.push_back(bottlenecks[index]);
       last_biased_gap_.push_back(gap);
+      multiples_.push_back(stage.kind == Kind::hinge ? find_multiples(network.stage(stage.source)) : std::vector<Mask>());
     }
     if (stage.biased) gap = stage.layer - 1;
   }
@@ -32,8 +70,9 @@ SpanRule::Membership SpanRule::membership(PlaneId plane, int layer, const Patter
   if (plane.layer > layer)
     return last_biased_gap_[plane.layer] < layer ? Membership::inside : Membership::needs_constant;
   const Stage& gates = network_->gates(layer);
-  const bool passes_on = plane.layer == layer && gates.kind == Kind::hinge &&
-                         (pattern.is_on(layer, plane.unit) || gates.slope[plane.unit] != 0);
+  if (plane.layer < layer || gates.kind != Kind::hinge) return Membership::outside;
+  bool passes_on = pattern.is_on(layer, plane.unit) || gates.slope[plane.unit] != 0;
+  for (const Mask set : multiples_[layer]) passes_on |= has(set, plane.unit) && (set & *pattern.words(layer)) != 0;
   return passes_on ? Membership::inside : Membership::outside;
 }
 
@@ -41,15 +80,20 @@ SpanRule::Membership SpanRule::membership(PlaneId plane, int layer, const Patter
 int SpanRule::generators(int layer, const Pattern& pattern) const {
   if (layer == kInput) return dimension_ - (has_constant_ ? 1 : 0);
   const Stage& gates = network_->gates(layer);
-  if (!gates.is_relu()) return gates.size;
-  int active = 0;
-  for (int w = 0; w < words_for(gates.size); w++) active += std::popcount(pattern.words(layer)[w]);
-  return active;
+  int count = gates.is_relu() ? 0 : gates.size;
+  for (int w = 0; gates.is_relu() && w < words_for(gates.size); w++) count += std::popcount(pattern.words(layer)[w]);
+  for (const Mask set : multiples_[layer])
+    count -= std::max(std::popcount(gates.is_relu() ? set & *pattern.words(layer) : set) - 1, 0);
+  return count;
 }
 
 bool SpanRule::proves(std::span<const PlaneId> independent, PlaneId plane, const Pattern& pattern) {
   const auto size = static_cast<int>(independent.size());
   if (size == dimension_ || std::ranges::find(independent, plane) != independent.end()) return true;
+  for (const Mask set : plane.layer >= 0 ? std::span(multiples_[plane.layer]) : std::span<Mask>()) {
+    const auto is_multiple = [&](PlaneId other) { return other.layer == plane.layer && has(set, other.unit); };
+    if (is_multiple(plane) && std::ranges::any_of(independent, is_multiple)) return true;
+  }
   for (int layer = std::max(plane.layer - 1, kInput); layer >= kInput; layer--) {
     if (layer != kInput && !is_bottleneck_[layer]) continue;
     const int needed = generators(layer, pattern);

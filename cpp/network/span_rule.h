@@ -3,6 +3,7 @@
 // Every plane behind a layer that all later stages pass through is a combination of that layer's non-zero outputs, and
 // of the constant if a bias follows. So if a set of independent planes has as many members in that space as the space
 // has generators, they span it. This settles the ties of zero biases, narrow layers and points at infinity.
+// Units that are multiples of one another give one generator between them.
 #pragma once
 
 #include <optional>
@@ -39,6 +40,7 @@ class SpanRule {
   std::optional<PathRule> paths_;
   std::vector<Membership> walls_;     // In the space of the coordinates.
   std::vector<bool> is_bottleneck_;   // By layer.
+  std::vector<std::vector<Mask>> multiples_;  // By layer: the sets of two or more gates that read multiples of one plane.
   std::vector<int> last_biased_gap_;  // By layer: the last earlier layer that a bias follows, or below kInput.
 };
 
