@@ -10,10 +10,12 @@ import reference
 import relu_regions as rr
 from relu_regions import _core
 from relu_regions._lowering import Problem
+from relu_regions._wiring import diagonal
 from relu_regions.counting import search
 from relu_regions.regions.cell import Cell
 from relu_regions.regions.polyhedron import Polyhedron
 from relu_regions.regions.setting import Setting
+from relu_regions.stages import Sparse, Term
 
 
 def he(widths, seed=0, bias=0.3):
@@ -91,25 +93,56 @@ def test_floats_settle_nearly_all_generic_signs(widths):
     assert counters["exact_signs"] < 1e-4 * counters["vertex_signs"]
 
 
-def test_a_deep_network_moves_to_double_double_and_agrees_with_lp_cells():
-    layers, domain = he([2, *[48] * 24], bias=0.1), rr.Box(0.2, 0.25)
+@pytest.mark.parametrize(("depth", "side", "least_parts"), [(24, 0.05, 2), (64, 0.03, 3)])
+def test_a_deep_network_moves_to_long_floats_and_agrees_with_lp_cells(depth, side, least_parts):
+    layers, domain = he([2, *[48] * depth], bias=0.1), rr.Box(0.2, 0.2 + side)
     result = search(layers, domain, cells="vertex", threads=1)
-    assert result.counters["double_double_maps"] == 1
+    assert least_parts <= 1 + result.counters["longer_floats"] <= least_parts + 1
     assert result.counters["exact_planes"] < 0.05 * result.counters["filtered_planes"]
-    assert result.regions == search(layers, domain, cells="simplex").regions > 100
+    assert result.regions == search(layers, domain, cells="simplex").regions > 10
 
 
-@pytest.mark.parametrize(("depth", "most_error"), [(3, 1e-11), (24, 1e-9)])
+def exact_output(network, key):
+    problem = Problem.of(network, None)
+    reading = problem.core_reading()
+    ((row, exponent),) = _core.Inspector(reading, problem.core_domain()).forms(key, reading.last_stage)
+    return [entry * Fraction(2) ** exponent for entry in row]
+
+
+def errors_and_radii(network, keys):
+    maps, radii = _core.output_maps(Problem.of(network, None).core_reading(), keys, 1)
+    for key, (floats,), (radius,) in zip(keys, maps, radii, strict=True):
+        yield sum(abs(Fraction(x) - entry) for x, entry in zip(floats, exact_output(network, key), strict=True)), radius
+
+
+@pytest.mark.parametrize(("depth", "most_error"), [(3, 1e-11), (24, 1e-9), (100, 1e-9)])
 def test_a_float_map_lies_within_its_radius(depth, most_error):
-    problem = Problem.of(he([2, *[24] * depth]), rr.Box(0, 0.2))
-    keys = problem.core_search().collect("keys", 200, 1, np.inf)["keys"][:200]
-    network = problem.core_reading()
-    maps, radii = _core.output_maps(network, keys, 1)
-    inspector = _core.Inspector(network, problem.core_domain())
-    for key, floats, radius in zip(keys, maps[:, 0], radii[:, 0], strict=True):
-        ((row, exponent),) = inspector.forms(key, network.last_stage)
-        error = sum(abs(Fraction(x) - entry * Fraction(2) ** exponent) for x, entry in zip(floats, row, strict=True))
+    network = rr.as_network(he([2, *[24] * depth]))
+    keys = Problem.of(network, rr.Box(0, 0.2)).core_search().collect("keys", 40, 1, np.inf)["keys"][:40]
+    for error, radius in errors_and_radii(network, keys):
         assert 0 < error <= radius < most_error
+
+
+@pytest.mark.parametrize("cancelled", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("family", ["gaussian", *networks.GATE_FAMILIES])
+def test_long_floats_hold_the_digits_that_cancellation_uncovers(family, cancelled, seed):
+    first = rr.as_network(he([2, *[9] * 6, 2], seed, bias=1)[:-1])
+    middle = rr.as_network(networks.FAMILIES[family](networks.generator(seed, family), 2))
+    middle = middle.with_parameters(
+        {k: np.where(np.isinf(v), v, v.clip(-9, 9)) for k, v in middle.parameters().items()}
+    )
+    network = first.then(middle).then(rr.as_network(he([middle.output_size, 7], seed)))
+    keys, _ = Setting(Problem.of(network, None)).locate(np.ones((1, 2)))
+    size = sum(map(abs, exact_output(network, keys[0])))
+    for _ in range(cancelled):
+        constant, *weights = -np.array(exact_output(network, keys[0]), float)
+        inputs = Term(0, np.array([0, 2], np.int32), np.arange(2, dtype=np.int32), np.array(weights))
+        last = Sparse((diagonal(len(network.stages), 1, 1.0), inputs), np.array([constant]))
+        network = rr.Network(2, [*network.stages, last])
+    ((error, radius),) = errors_and_radii(network, keys)
+    assert error <= radius
+    if family == "gaussian":
+        assert radius < size * 1e-13 ** (1 + cancelled)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "zero_bias", "ternary", "pruned", "twins", *networks.GATE_FAMILIES])

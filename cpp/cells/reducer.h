@@ -53,7 +53,7 @@ class Reducer {
         result_(std::make_shared<Reduction>(
             Reduction{Pattern(network_), std::vector<Reduction::Layer>(network_.layers())})),
         base_(result_->base),
-        maps_(network_, base_, plan.coordinates, FloatMaps::Mode::double_double),
+        maps_(network_, base_, plan.coordinates, 2),
         origin_(Coordinates::point(network_.inputs())),
         drifts_(network_.layers()) {}
 
@@ -116,6 +116,7 @@ class Reducer {
     int open = 0;
     for (int layer = 0; layer < network_.layers() && open <= kMostOpenGates; layer++) {
       maps_.enter(layer);
+      maps_.sharpen(layer);
       const Stage& gates = network_.gates(layer);
       const auto at_centre = [&](int unit) {
         double value = 0;
@@ -141,7 +142,7 @@ class Reducer {
   template <class Receive>
   void respond_to(int layer, int gate, const Receive& receive) {
     if (layer + 1 == network_.layers()) return;
-    if (!responses_) responses_ = std::make_unique<FloatMaps>(network_, base_, origin_, FloatMaps::Mode::response);
+    if (!responses_) responses_ = std::make_unique<FloatMaps>(network_, base_, origin_, maps_.parts(), FloatMaps::Mode::response);
     responses_->excite(network_.gate_stage(layer), gate);
     for (int next = 0; next < network_.layers(); next++) {
       responses_->enter(next);
@@ -199,7 +200,7 @@ class Reducer {
     }
   }
 
-  // Writes the inputs' maps as columns. The radius takes in the low parts that are left behind.
+  // Writes the inputs' maps as columns. The radius takes in the further parts that are left behind.
   void copy_inputs(const FloatMaps& from, int dimension, int layer, double* columns) const {
     const Reduction::Layer& open = result_->layers[layer];
     for (int k = 0; std::cmp_less(k, open.inputs.size()); k++) {

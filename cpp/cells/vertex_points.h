@@ -132,7 +132,7 @@ class VertexPoints {
       if (const auto sign = float_sign(id, coefficients, bounds)) return *sign;
     }
     if (!spans_first && is_spanned(id, plane)) return Sign::zero;
-    if (restriction_.tighten() || restriction_.is_double_double()) {
+    if (restriction_.tighten() || restriction_.has_long_floats()) {
       bounds = restriction_.load(plane, coefficients, 1);
       if (bounds.is_zero_plane()) return Sign::zero;
       if (!points_[id].is_exact) refresh(id);

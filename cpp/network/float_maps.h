@@ -4,6 +4,8 @@
 // again, so nothing is copied or undone.
 #pragma once
 
+#include <cmath>
+#include <span>
 #include <vector>
 
 #include "network/stage_maps.h"
@@ -12,8 +14,8 @@ RR_TARGET_BEGIN
 
 class FloatMaps : public StageMaps {
  public:
-  FloatMaps(const Network& network, const Pattern& pattern, const Coordinates& coordinates, Mode mode = Mode::plain)
-      : StageMaps(network, pattern, coordinates, mode) {}
+  FloatMaps(const Network& network, const Pattern& pattern, const Coordinates& coordinates, int parts = 1, Mode mode = Mode::plain)
+      : StageMaps(network, pattern, coordinates, parts, mode) {}
 
   // Brings what `layer` reads up to date. The layer after the last reads the output.
   // Each earlier layer must have been entered since the states before it changed.
@@ -24,12 +26,15 @@ class FloatMaps : public StageMaps {
     }
   }
 
-  // Doubles the precision for good, and computes the maps again as far as `layer`.
-  void use_double_double(int layer) {
-    double_double_ = true;
+  // If the radii that `layer` reads are far above roundoff, gives each coefficient one more part for good, and computes
+  // the maps again as far as there. Returns whether it has.
+  bool sharpen(int layer) {
+    if (parts_ == kMostParts || !is_blurred(layer)) return false;
+    parts_++;
     allocate();
     restart();
     for (int earlier = 0; earlier <= layer; earlier++) enter(earlier);
+    return true;
   }
 
   // For a response to this gate: its output becomes the constant 1, in place of the last one's.
@@ -47,6 +52,20 @@ class FloatMaps : public StageMaps {
   }
 
  private:
+  [[nodiscard]] bool is_blurred(int layer) const {
+    const bool at_output = layer == network_.layers();
+    while (!at_output && layer > 0 && network_.gates(layer).kind == Kind::max) layer--;
+    if (layer <= 0) return false;
+    const Planes latest = planes(at_output ? network_.stage_count() - 1 : network_.gates(layer).source);
+    double excess = 0;
+    for (int k = 0; k <= dimension_; k++) {
+      for (const double entry : std::span(latest.column(k), latest.size)) {
+        excess += k == dimension_ ? entry : -0x1p-36 * std::fabs(entry);
+      }
+    }
+    return excess > 0x1p-800;
+  }
+
   RR_INLINE void update(int index) {
     const Stage& stage = network_.stage(index);
     Map& map = maps_[index];
@@ -94,7 +113,7 @@ class FloatMaps : public StageMaps {
     if (flips == 0 && !gates.all_stale) return false;
     const bool afresh = gates.all_stale || flips >= active || map.terms_summed + flips > stage.taps + kSpareTerms;
 
-    const bool in_columns = afresh && !hinge.leaky && !double_double_;
+    const bool in_columns = afresh && !hinge.leaky && parts_ == 1;
     const int count =
         in_columns ? list_active_columns(stage, gates, states) : list_records(stage, gates, states, afresh);
     for (int w = 0; w < words; w++) gates.applied[w] = states[w];

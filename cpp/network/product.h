@@ -1,7 +1,7 @@
 // The arithmetic of an affine stage: sums of weights times float maps, with a bound on their error.
 //
 // Notation. A unit's map is `dimension` coefficients and a radius: the true coefficients lie within the radius of
-// them, in the 1-norm. In double-double, `dimension` low parts follow the radius.
+// them, in the 1-norm. Where coefficients are long floats, their further parts follow the radius, `dimension` at a time.
 // A *record* is one unit's map, contiguous, whose radius also covers its share of the reader's rounding.
 // A *column* is one of those numbers for consecutive units.
 #pragma once
@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <span>
 
+#include "numeric/long_float.h"
 #include "numeric/pack.h"
 #include "numeric/rounding.h"
 
@@ -103,65 +104,48 @@ RR_INLINE void multiply(const Product& product, const Real* weights) {
                               [&](auto columns) { multiply_columns<columns(), true>(product, weights, first); });
 }
 
-// An unevaluated sum high + low, for doubles or packs.
-template <class Number>
-struct DoubleDouble {
-  Number high;
-  Number low;
+// Where a map holds one part of coefficient k.
+constexpr int place_of(int k, int part, int dimension) { return k + (part * dimension) + (part > 0 ? 1 : 0); }
 
-  // Knuth's two-sum: exact, and leaves |low| <= roundoff * |high|.
-  RR_INLINE static DoubleDouble sum(Number a, Number b) {
-    const Number total = a + b;
-    const Number part_of_b = total - a;
-    return {total, (a - (total - part_of_b)) + (b - part_of_b)};
-  }
-
-  // Only the additions into `low`, and the product with the other's low part, round.
-  RR_INLINE void add_product(Number weight, DoubleDouble other) {
-    const Number product = weight * other.high;
-    const DoubleDouble total = sum(high, product);
-    high = total.high;
-    low = low + (total.low + (product_error(weight, other.high, product) + (weight * other.low)));
-  }
-
-  [[nodiscard]] RR_INLINE DoubleDouble normalized() const { return sum(high, low); }
-};
-
-// What sum_error is for plain doubles: `low` stays within sum_error of the terms' magnitudes, and is itself such a sum.
-constexpr double double_double_error(double terms) { return 2 * sum_error(terms + 2) * sum_error(terms + 2); }
-
-template <int kColumns, class Real>
-void multiply_double_double_columns(const Product product, const Real* weights, int first) {
-  const int to_low = product.dimension + 1;
+template <int kSize, int kColumns, class Real>
+void multiply_long_columns(const Product product, const Real* weights, int first) {
+  const auto place = [&](int k, int part) { return place_of(first + k, part, product.dimension); };
   for (int output = 0; output < product.outputs; output += kLanes) {
-    DoubleDouble<Pack> total[kColumns];
+    LongFloat<Pack, kSize> total[kColumns];
     RR_UNROLL for (int k = 0; k < kColumns; k++) {
-      total[k] = {initial_coefficient(product, first + k, output),
-                  initial_coefficient(product, first + k + to_low, output)};
+      RR_UNROLL for (int j = 0; j < kSize; j++) total[k].part[j] = initial_coefficient(product, place(k, j), output);
     }
     Pack radius = initial_radius(product, output);
     for (const Term& term : product.terms) {
       const Pack weight = load(weights + term.row + output);
       RR_UNROLL for (int k = 0; k < kColumns; k++) {
-        total[k].add_product(weight, {broadcast(term.record[first + k]), broadcast(term.record[first + k + to_low])});
+        LongFloat<Pack, kSize> input;
+        RR_UNROLL for (int j = 0; j < kSize; j++) input.part[j] = broadcast(term.record[place(k, j)]);
+        total[k].add_product(weight, input);
       }
       radius = multiply_add(term.record[product.dimension], abs(weight), radius);
     }
+    if (first > 0) radius = load(product.column(product.dimension) + output);
     RR_UNROLL for (int k = 0; k < kColumns; k++) {
-      const DoubleDouble<Pack> result = total[k].normalized();
-      store(product.column(first + k) + output, result.high);
-      store(product.column(first + k + to_low) + output, result.low);
+      radius = radius + total[k].normalize();
+      RR_UNROLL for (int j = 0; j < kSize; j++) store(product.column(place(k, j)) + output, total[k].part[j]);
     }
-    if (first == 0) store(product.column(product.dimension) + output, radius);
+    store(product.column(product.dimension) + output, radius);
   }
 }
 
-template <class Real>
-void multiply_double_double(const Product& product, const Real* weights) {
-  constexpr int kMostColumns = 3;
+// Calls body(std::integral_constant<int, parts>) for a long float's number of parts.
+template <class Body>
+RR_INLINE void with_parts(int parts, const Body& body) {
+  with_constant<kMostParts - 1>(parts - 1, [&](auto extra) { body(std::integral_constant<int, extra() + 1>{}); });
+}
+
+template <int kSize, class Real>
+void multiply_long(const Product& product, const Real* weights) {
+  constexpr int kMostColumns = kSize == 2 ? 3 : 1;
   for (int first = 0; first < product.dimension; first += kMostColumns) {
     with_constant<kMostColumns>(std::min(kMostColumns, product.dimension - first), [&](auto columns) {
-      multiply_double_double_columns<columns()>(product, weights, first);
+      multiply_long_columns<kSize, columns()>(product, weights, first);
     });
   }
 }

@@ -28,7 +28,7 @@ struct PlaneBounds {
   [[nodiscard]] bool is_zero_plane() const { return slope == 0; }
 };
 
-// The share of a plane's 1-norm that a value may lose: the dot product, and the low parts of a double-double.
+// The share of a plane's 1-norm that a value may lose: the dot product, and the further parts of a long float.
 constexpr double evaluation_error(int dimension) { return sum_error(dimension + 2); }
 
 class Restriction {
@@ -48,7 +48,7 @@ class Restriction {
   [[nodiscard]] int dimension() const { return dimension_; }
   Pattern& pattern() { return pattern_; }
   Counters& counters() { return counters_; }
-  [[nodiscard]] bool is_double_double() const { return floats_ && floats_->is_double_double(); }
+  [[nodiscard]] bool has_long_floats() const { return floats_ && floats_->parts() > 1; }
 
   // The coefficients and radius of a unit that a maximum, or a reduction's open gate, reads.
   [[nodiscard]] RR_INLINE const double* record(int layer, int unit) const {
@@ -107,25 +107,24 @@ class Restriction {
   }
 
   // Called before a resort to integers. Radii grow with depth; where that, and not a tie, is what sends signs to
-  // integers, and they have begun to cost more than double-double maps would, this switches to those.
+  // integers, and they have begun to cost more than longer floats would, this switches to those.
   bool tighten() {
     if (!floats_) return false;
     if (weights_ == 0) weights_ = network_.weights();
-    if ((exact_.work() + weights_) * kCostOfExact < (floats_->work() * kCostOfDoubleDouble) + kFreeWork) return false;
+    const double parts = floats_->parts() + 1;
+    if ((exact_.work() + weights_) * kCostOfExact < (floats_->work() * 2 * parts * parts) + kFreeWork) return false;
     return tighten_if_blurred();
   }
 
   bool tighten_if_blurred() {
-    if (floats_->is_double_double() || !is_blurred()) return false;
-    counters_.add(Event::double_double_maps);
-    floats_->use_double_double(layer_);
+    if (!floats_->sharpen(layer_)) return false;
+    counters_.add(Event::longer_floats);
     return true;
   }
 
  private:
   // Rough costs of one weight, as multiples of its cost in doubles. They steer speed only.
   static constexpr double kCostOfExact = 500;
-  static constexpr double kCostOfDoubleDouble = 8;
   static constexpr double kFreeWork = 2e8;
 
   [[nodiscard]] RR_INLINE PlaneBounds bounds_of(double norm, double radius, double quantum) const {
@@ -155,7 +154,9 @@ class Restriction {
   [[gnu::noinline]] PlaneBounds load_sharply(PlaneId id, double* out, int step) {
     PlaneBounds bounds{};
     if (id.layer != PlaneId::kWall) {
-      if (tighten() && read(id, out, step, bounds)) return bounds;
+      while (tighten()) {
+        if (read(id, out, step, bounds)) return bounds;
+      }
       counters_.add(Event::exact_planes);
     }
     const Form& form = exact(id);
@@ -184,22 +185,6 @@ class Restriction {
     // The rest of the margin is for the dot product.
     audit(distance <= bounds.margin - (dimension_ * kUnitRoundoff * (bounds.slope - bounds.margin)),
           "a plane's radius");
-  }
-
-  // Whether the radii of the latest layer of planes are, on the whole, far above roundoff.
-  [[nodiscard]] bool is_blurred() const {
-    int layer = layer_;
-    const bool at_output = layer == network_.layers();
-    while (!at_output && layer > 0 && network_.gates(layer).kind == Kind::max) layer--;
-    if (layer <= 0) return false;
-    const Planes planes = floats_->planes(at_output ? network_.stage_count() - 1 : network_.gates(layer).source);
-    double excess = 0;
-    for (int k = 0; k <= dimension_; k++) {
-      for (const double entry : std::span(planes.column(k), planes.size)) {
-        excess += k == dimension_ ? entry : -0x1p-36 * std::fabs(entry);
-      }
-    }
-    return excess > 0x1p-800;
   }
 
   const Network& network_;

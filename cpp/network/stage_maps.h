@@ -17,16 +17,17 @@ RR_TARGET_BEGIN
 
 class StageMaps {
  public:
-  // For a response, biases are left out, and maps are in double-double.
-  enum class Mode : std::uint8_t { plain, double_double, response };
+  // For a response, biases are left out.
+  enum class Mode : std::uint8_t { plain, response };
 
-  StageMaps(const Network& network, const Pattern& pattern, const Coordinates& coordinates, Mode mode)
+  // A coefficient is the sum of `parts` doubles.
+  StageMaps(const Network& network, const Pattern& pattern, const Coordinates& coordinates, int parts, Mode mode)
       : network_(network),
         pattern_(pattern),
         coordinates_(coordinates),
         dimension_(coordinates.dimension),
         end_(network.stage_count() - (network.stage(network.stage_count() - 1).is_gate() ? 1 : 0)),
-        double_double_(mode != Mode::plain),
+        parts_(parts),
         is_response_(mode == Mode::response),
         maps_(end_) {
     allocate();
@@ -42,9 +43,9 @@ class StageMaps {
     }
   }
 
-  [[nodiscard]] bool is_double_double() const { return double_double_; }
+  [[nodiscard]] int parts() const { return parts_; }
 
-  // An affine stage's units. Low parts are left out, so a reader must allow one more roundoff.
+  // An affine stage's units. Further parts are left out, so a reader must allow one more roundoff.
   [[nodiscard]] Planes planes(int stage) const {
     const Map& map = maps_[stage];
     return {map.columns, map.stride, network_.stage(stage).size, map.quantum};
@@ -90,12 +91,12 @@ class StageMaps {
   [[nodiscard]] double rounding_of(int index) const {
     const Stage& stage = network_.stage(index);
     const int terms = stage.taps + (stage.is_dense() ? kSpareTerms : 0) + 2;  // The bias and a hinge's slope.
-    return double_double_ ? double_double_error(terms) : sum_error(terms);
+    return long_sum_error(parts_, terms);
   }
 
   void allocate() {
     arena_ = {};
-    width_ = double_double_ ? (2 * dimension_) + 1 : dimension_ + 1;
+    width_ = (parts_ * dimension_) + 1;
     int most_taps = 0;
     int most_channels = 0;
     std::size_t most_biases = 0;
@@ -211,22 +212,53 @@ class StageMaps {
     }
     to[dimension_] =
         record_radius(norm, *row_of(first, dimension_, from.stride), std::fabs(factor), from.quantum, rounding);
-    for (int k = 0; k < dimension_ && double_double_; k++) {
-      const double low = *row_of(first, dimension_ + 1 + k, from.stride);
-      to[dimension_ + 1 + k] = product_error(factor, *row_of(first, k, from.stride), to[k]) + (factor * low);
+    if (parts_ > 1) write_long_record(first, from.stride, factor, to);
+  }
+
+  [[gnu::noinline]] void write_long_record(const double* from, int step, double factor, double* to) const {
+    if (std::fabs(factor) == 1) {
+      for (int k = dimension_ + 1; k < width_; k++) to[k] = factor * *row_of(from, k, step);
+    } else {
+      to[dimension_] += kInflate * sum_long(0, [&](const auto& add) { add(factor, from, step); }, to, 1);
     }
+  }
+
+  // Writes the coefficients of a constant plus the maps for which `list` calls add(weight, map, step).
+  // Returns what must be added to the radius.
+  template <class List>
+  double sum_long(double constant, const List& list, double* to, int to_step) const {
+    double dropped = 0;
+    with_parts(parts_, [&](auto parts) {
+      for (int k = 0; k < dimension_; k++) {
+        LongFloat<double, parts()> total{{k == 0 ? constant : 0}};
+        list([&](double weight, const double* from, int step) {
+          decltype(total) input;
+          for (int j = 0; j < parts(); j++) input.part[j] = *row_of(from, place_of(k, j, dimension_), step);
+          total.add_product(weight, input);
+        });
+        dropped += total.normalize();
+        for (int j = 0; j < parts(); j++) *row_of(to, place_of(k, j, dimension_), to_step) = total.part[j];
+      }
+    });
+    return dropped;
   }
 
   RR_INLINE void apply(const Linear& linear, const Product& product) {
     const double work = static_cast<double>(product.terms.size()) * product.outputs;
     work_ += work;
-    if (work * dimension_ > 20000) interruption_point();
-    if (double_double_) {
-      linear.wide.empty() ? multiply_double_double(product, linear.narrow.data())
-                          : multiply_double_double(product, linear.wide.data());
+    if (work * dimension_ * parts_ > 20000) interruption_point();
+    if (parts_ > 1) {
+      apply_long(linear, product);
     } else {
       linear.wide.empty() ? multiply(product, linear.narrow.data()) : multiply(product, linear.wide.data());
     }
+  }
+
+  [[gnu::noinline]] void apply_long(const Linear& linear, const Product& product) const {
+    with_parts(parts_, [&](auto parts) {
+      linear.wide.empty() ? multiply_long<parts()>(product, linear.narrow.data())
+                          : multiply_long<parts()>(product, linear.wide.data());
+    });
   }
 
   void compute_window(const Stage& stage, Map& map, int block) {
@@ -258,23 +290,18 @@ class StageMaps {
     double* const first = map.columns + unit;
     double radius = (map.rounding * std::fabs(bias_of(stage)[unit])) + kUnderflow;
     for (const Entry& entry : entries) radius += std::fabs(entry.weight) * record(entry.stage, entry.unit)[dimension_];
-    *row_of(first, dimension_, map.stride) = radius;
-    for (int k = 0; k < dimension_; k++) {
-      DoubleDouble<double> total{k == 0 ? bias_of(stage)[unit] : 0, 0};
-      for (const Entry& entry : entries) {
-        const double* const from = record(entry.stage, entry.unit);
-        if (double_double_) {
-          total.add_product(entry.weight, {from[k], from[dimension_ + 1 + k]});
-        } else {
-          total.high += entry.weight * from[k];
-        }
-      }
-      if (double_double_) {
-        total = total.normalized();
-        *row_of(first, dimension_ + 1 + k, map.stride) = total.low;
-      }
-      *row_of(first, k, map.stride) = total.high;
+    if (parts_ > 1) {
+      const auto list = [&](const auto& add) {
+        for (const Entry& entry : entries) add(entry.weight, record(entry.stage, entry.unit), 1);
+      };
+      radius += sum_long(bias_of(stage)[unit], list, first, map.stride);
     }
+    for (int k = 0; k < dimension_ && parts_ == 1; k++) {
+      double total = k == 0 ? bias_of(stage)[unit] : 0;
+      for (const Entry& entry : entries) total += entry.weight * record(entry.stage, entry.unit)[k];
+      *row_of(first, k, map.stride) = total;
+    }
+    *row_of(first, dimension_, map.stride) = radius;
   }
 
   // The terms of all ReLUs that are on. Their records are written by columns, a pack at a time.
@@ -332,7 +359,7 @@ class StageMaps {
   int dimension_;
   int end_;  // Past the last stage that has a map: a final gate needs none.
   int width_ = 0;
-  bool double_double_;
+  int parts_;
   bool is_response_;
   const double* excited_ = nullptr;  // The record of the gate to respond to.
   double* no_bias_ = nullptr;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <utility>
 
 #include "network/restriction.h"
 #include "search/explorer.h"
@@ -17,7 +16,7 @@ class IncrementalEvaluator final : public Evaluator {
   Planes output(std::span<const std::uint8_t> key) override {
     const int unchanged = restriction_.pattern().read_key(key);
     for (int layer = is_first_ ? 0 : unchanged + 1; layer <= network_.layers(); layer++) restriction_.enter(layer);
-    if (std::exchange(is_first_, false)) restriction_.tighten_if_blurred();
+    while (is_first_) is_first_ = restriction_.tighten_if_blurred();
     return restriction_.floats().planes(network_.stage_count() - 1);
   }
 
