@@ -44,6 +44,7 @@ def jobs(*, quick: bool) -> Iterator[tuple[str, Layers, rr.Box | None]]:
     yield "784d-1x128, all of space", layers_of(784, 1, 128), None
     yield f"{lines:,} lines in a square", layers_of(2, 1, lines), box
     yield f"2d-{depth}x64", layers_of(2, depth, 64), rr.Box(0, 0.5)
+    yield f"2d-{2 * depth}x32", layers_of(2, 2 * depth, 32), rr.Box(0, 0.5)
     for shape in [(3, 2, 6)] if quick else [(3, 3, 48), (10, 2, 9)]:
         for name, layers in with_ties(layers_of(*shape)):
             yield "{}d-{}x{}, {}".format(*shape, name), layers, box

@@ -18,31 +18,56 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 import harness
 import relu_regions as rr
+from relu_regions.stages import Convolution, Dense, Hinge, Max
 
 SIZES = ("small", "large", "ten times")
-# Inputs, depth and width at each size. "slow" is for what goes region by region in integers.
+# Inputs, depth and width at each size. "slow" is for what goes region by region in integers. "cnn" has pooled
+# convolutions, on a triangle of images. "wide" has too many regions to count, and grows in weights.
 FAMILIES = {
     "line": [(1, 2, 8), (1, 3, 100), (1, 8, 320)],
     "plane": [(2, 2, 8), (2, 3, 48), (2, 4, 112)],
     "space": [(3, 2, 6), (3, 3, 18), (3, 3, 40)],
     "slow": [(2, 1, 4), (2, 2, 6), (2, 3, 14)],
     "image": [(784, 2, 3), (784, 2, 6), (784, 2, 8)],
+    "cnn": [(2, 1, 2), (2, 2, 6), (2, 2, 18)],
+    "wide": [(784, 2, 8), (784, 2, 100), (784, 3, 256)],
 }
 POINTS = (100, 10_000, 100_000)
 SEED = 8  # No other benchmark uses it, so nothing was tuned on these networks.
-MOST_SECONDS = 20
+MOST_SECONDS = 60
+
+
+def pooled_convolutions(dim: int, depth: int, channels: int) -> tuple[rr.Network, rr.Domain]:
+    rng, stages, units = np.random.default_rng(SEED), [], np.arange(784, dtype=np.int32).reshape(1, 28, 28)
+    for _ in range(depth):
+        taps = sliding_window_view(units, (len(units), 5, 5))[0]
+        weight = rng.normal(0, np.sqrt(2 / taps[0, 0].size), (channels, taps[0, 0].size))
+        stages.append(
+            Convolution(len(stages), weight, rng.normal(0, 0.1, channels), taps.reshape(1, len(taps) ** 2, -1))
+        )
+        units = np.arange(channels * len(taps) ** 2, dtype=np.int32).reshape(channels, len(taps), -1)
+        stages.append(Hinge(len(stages), np.zeros(units.size)))
+        pools = sliding_window_view(units, (2, 2), axis=(1, 2))[:, ::2, ::2]
+        stages.append(Max(len(stages), pools.reshape(-1, 4)))
+        units = np.arange(pools.size // 4, dtype=np.int32).reshape(pools.shape[:3])
+    stages.append(Dense(len(stages), rng.normal(0, units.size**-0.5, (10, units.size)), np.zeros(10)))
+    return rr.Network(784, stages), rr.Slice.through(rng.random(784) + 0.02 * rng.random((dim + 1, 784)), "hull")
 
 
 class Job:
     """Makes calls on one network. What a call needs is built first, off the clock."""
 
     def __init__(self, family: str, size: int, folder: Path) -> None:
-        case = harness.seeded_case(*FAMILIES[family][size], seed=SEED)
-        self.network, self.box, self.size, self.folder = case.network, case.box, size, folder
-        self.count = POINTS[size]
+        if family == "cnn":
+            self.network, self.box = pooled_convolutions(*FAMILIES[family][size])
+        else:
+            case = harness.seeded_case(*FAMILIES[family][size], seed=SEED)
+            self.network, self.box = case.network, case.box
+        self.size, self.folder, self.count = size, folder, POINTS[size]
 
     def run(self, function: Callable[..., Any], *arguments: object, **options: object) -> Callable[[], Any]:
         return partial(function, self.network, self.box, *arguments, threads=1, **options)
@@ -57,6 +82,14 @@ class Job:
     @property
     def region(self) -> rr.Region:
         return rr.region_at(self.network, self.box.sample(1, seed=SEED)[0], self.box)
+
+    @property
+    def open_region(self) -> rr.Region:
+        return rr.region_at(self.network, self.box.sample(1, seed=SEED)[0])
+
+    @property
+    def around(self) -> rr.Box:
+        return rr.Box.around(self.box.sample(1, seed=SEED)[0], 2e-4)
 
     def points(self, share: float | None = None) -> Any:
         return self.box.sample(self.count if share is None else math.ceil(self.count * share), seed=SEED)
@@ -122,6 +155,8 @@ DOORS: list[tuple[str, str | None, Call]] = [
     ("count_regions_exact", "space", lambda j: j.run(rr.count_regions_exact)),
     ("count_regions_exact linear", "space", lambda j: j.run(rr.count_regions_exact, kind="linear")),
     ("count_regions_exact 784", "image", lambda j: j.run(rr.count_regions_exact)),
+    ("count_regions_exact cnn", "cnn", lambda j: j.run(rr.count_regions_exact)),
+    ("count_regions_exact cnn linear", "cnn", lambda j: j.run(rr.count_regions_exact, kind="linear")),
     ("count_regions_batch", "slow", lambda j: partial(rr.count_regions_batch, [j.network] * 500, j.box, threads=1)),
     ("count_regions_sampled", "space", lambda j: j.run(rr.count_regions_sampled, samples=j.count, seed=SEED)),
     ("count_regions_by_layer", "space", lambda j: j.run(rr.count_regions_by_layer)),
@@ -138,22 +173,30 @@ DOORS: list[tuple[str, str | None, Call]] = [
     ("Partition maps", "space", lambda j: j.partition.maps),
     ("Partition locate", "space", lambda j: partial(j.partition.locate, j.points())),
     ("Partition volumes", "space", lambda j: j.read("volumes")),
+    (
+        "Partition volumes unbounded",
+        "plane",
+        lambda j: partial(getattr, rr.enumerate_regions(j.network, threads=1), "volumes"),
+    ),
     ("Partition shapes", "space", lambda j: j.read("shapes")),
     ("Partition adjacent_pairs", "space", lambda j: j.read("adjacent_pairs")),
+    ("Partition adjacent_pairs cnn", "cnn", lambda j: j.read("adjacent_pairs")),
     ("Partition left_to_right", "line", lambda j: j.read("left_to_right")),
     ("Partition complex", "space", lambda j: each(lambda p: p.complex.f_vector, [j.partition])),
+    ("Partition complex cnn", "cnn", lambda j: each(lambda p: p.complex.f_vector, [j.partition])),
     ("Partition complex exact_vertices", "slow", lambda j: partial(getattr, j.partition.complex, "exact_vertices")),
     ("Partition merged", "space", lambda j: j.partition.merged),
     ("Partition save", "space", lambda j: partial(j.partition.save, j.folder / "partition")),
     ("Partition load", "space", lambda j: partial(rr.Partition.load, j.saved())),
     ("LinearPartition load", "space", lambda j: partial(rr.LinearPartition.load, j.saved(), threads=1)),
     ("region_at", "image", lambda j: partial(rr.region_at, j.network, j.points(0.001)[0])),
-    (
-        "Region halfspaces",
-        "image",
-        lambda j: partial(getattr, rr.region_at(j.network, j.points(0.001)[0]), "halfspaces"),
-    ),
-    ("Region halfspaces in a box", "image", lambda j: partial(getattr, j.region, "halfspaces")),
+    ("Region weight", "wide", lambda j: partial(getattr, j.open_region, "weight")),
+    ("Region weight cnn", "cnn", lambda j: partial(getattr, j.open_region, "weight")),
+    ("Region halfspaces", "wide", lambda j: partial(getattr, j.open_region, "halfspaces")),
+    ("Region neighbours", "wide", lambda j: j.open_region.neighbours),
+    ("Region is_bounded", "wide", lambda j: partial(getattr, j.open_region, "is_bounded")),
+    ("Region halfspaces in a box", "wide", lambda j: partial(getattr, j.region, "halfspaces")),
+    ("Region chebyshev_ball in a box", "wide", lambda j: partial(getattr, j.region, "chebyshev_ball")),
     ("Region volume", "space", lambda j: partial(getattr, j.region, "volume")),
     ("regions_at", "space", lambda j: partial(rr.regions_at, j.network, j.points(), threads=1)),
     (
@@ -165,6 +208,9 @@ DOORS: list[tuple[str, str | None, Call]] = [
     ("explore", "space", lambda j: partial(rr.explore, j.region, 2)),
     ("output_range", "space", lambda j: j.run(rr.output_range)),
     ("output_range 784", "image", lambda j: j.run(rr.output_range)),
+    ("output_range cnn", "cnn", lambda j: j.run(rr.output_range)),
+    ("output_range around", "wide", lambda j: partial(rr.output_range, j.network, j.around, threads=1)),
+    ("lipschitz_constant around", "wide", lambda j: partial(rr.lipschitz_constant, j.network, j.around, threads=1)),
     ("lipschitz_constant", "space", lambda j: j.run(rr.lipschitz_constant)),
     ("check_property", "space", lambda j: j.run(rr.check_property, ([[1]], [-1e3]))),
     (
@@ -240,6 +286,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         {"networks": family}
         | {SIZES[size]: Job(family, size, Path()).run(rr.count_regions_exact)() for size in range(sizes)}
         for family in FAMILIES
+        if family != "wide"
     ]
     harness.write_table(counts, arguments.output, "interface-regions")
 

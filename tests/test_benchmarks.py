@@ -91,9 +91,9 @@ def test_interface(load, tmp_path):
     interface = load("interface")
     timed = {word for name, _, _ in interface.DOORS for word in name.split()}
     assert {name for name in [*rr.__all__, *rr.plot.__all__] if name.islower()} <= timed
-    interface.main(["--quick", "--output", str(tmp_path), "--only", "complex", "command count"])
+    interface.main(["--quick", "--output", str(tmp_path), "--only", "left_to", "along", "command count"])
     rows = list(csv.DictReader((tmp_path / "interface.csv").read_text().splitlines()))
-    assert [row["call"] for row in rows] == ["Partition complex", "Partition complex exact_vertices", "command count"]
+    assert [row["call"] for row in rows] == ["Partition left_to_right", "regions_along", "command count"]
     assert min(float(row["small, ms"]) for row in rows) > 0
 
 

@@ -94,7 +94,8 @@ py::list neighbours(Inspector& inspector, const Array<std::uint8_t>& key, const 
   });
 }
 
-py::object describe_rows(const std::vector<py::sequence>& rows, int inputs, const std::string& wanted, int known_facets) {
+py::object describe_rows(const std::vector<py::sequence>& rows, int inputs, const std::string& wanted,
+                         int known_facets) {
   std::vector<Row> exact;
   exact.reserve(rows.size());
   for (const py::sequence& row : rows) {
@@ -102,8 +103,9 @@ py::object describe_rows(const std::vector<py::sequence>& rows, int inputs, cons
       throw std::invalid_argument("a row is zero");
   }
   const auto level = named<Wanted>(wanted, {"interior_point", "facets", "vertices"});
-  const auto found = watched(
-      [&](Limits limits) { return describe(std::move(exact), inputs, level, known_facets, engines()[0], std::move(limits)); });
+  const auto found = watched([&](Limits limits) {
+    return describe(std::move(exact), inputs, level, known_facets, engines()[0], std::move(limits));
+  });
   if (!found) return py::none();
   py::list vertices;
   for (const Row& vertex : found->vertices) vertices.append(to_list(vertex));

@@ -1,9 +1,9 @@
 // Feasibility in floats, for cells that may be slivers.
 //
-// Between two nearly opposite rows p and q there may be no float point. Let s be a positive combination of them in which
-// the large parts cancel, computed exactly. A convex set has a point where p and q are positive exactly if it has one
-// where p and s are, and one where s and q are: between those two, both terms of s are somewhere equal.
-// So a sliver is held as those two *halves*, which are not thin, and a new row must leave room in both.
+// Between two nearly opposite rows p and q there may be no float point. Let s be a positive combination of them in
+// which the large parts cancel, computed exactly. A convex set has a point where p and q are positive exactly if it has
+// one where p and s are, and one where s and q are: between those two, both terms of s are somewhere equal. So a sliver
+// is held as those two *halves*, which are not thin, and a new row must leave room in both.
 #pragma once
 
 #include <algorithm>
@@ -89,7 +89,8 @@ class FloatLp {
 
   // Calls solve(k) on the rows of each half, until one is not feasible.
   template <class Solve>
-  Verdict in_both_halves(const Pair& pair, const Solve& solve, std::vector<int>& blocking) {  // NOLINT(misc-no-recursion)
+  Verdict in_both_halves(const Pair& pair, const Solve& solve,
+                         std::vector<int>& blocking) {  // NOLINT(misc-no-recursion)
     Verdict verdict = Verdict::feasible;
     for (int k = 1; k >= 0 && verdict == Verdict::feasible; k--) {
       blocking.clear();
@@ -106,7 +107,8 @@ class FloatLp {
     Sliver& next = *arena_.copy(&from, 1);
     to = {nullptr, &next};
     const auto solve = [&](int k) {  // NOLINT(misc-no-recursion)
-      return holds(from.halves[k], target) ? Verdict::feasible : raise(from.halves[k], target, next.halves[k], blocking);
+      return holds(from.halves[k], target) ? Verdict::feasible
+                                           : raise(from.halves[k], target, next.halves[k], blocking);
     };
     return in_both_halves(*from.pair, solve, blocking);
   }
@@ -120,9 +122,8 @@ class FloatLp {
     blocking = {*partner};
     if (std::ranges::all_of(sum, &Integer::is_zero)) return Verdict::empty;
 
-    const Pair pair{{*partner, target},
-                    {rows_.stored(*partner, arena_), rows_.stored(target, arena_)},
-                    rows_.derived(sum, arena_)};
+    const Pair pair{
+        {*partner, target}, {rows_.stored(*partner, arena_), rows_.stored(target, arena_)}, rows_.derived(sum, arena_)};
     Sliver& next = *arena_.allocate<Sliver>(1) = {arena_.copy(&pair, 1), {}};
     to = {nullptr, &next};
     const auto solve = [&](int k) {  // NOLINT(misc-no-recursion)

@@ -43,7 +43,8 @@ class LpRows {
     if (row >= capacity_) grow();
     const PlaneBounds bounds = batch.bounds(plane, dimension_);
     const PlaneId id = batch.entries[plane].id;
-    // The leading bit of the slope. A small first wall is nearly always tight. Proofs then lean on the constant, as the span rule and the box need.
+    // The leading bit of the slope. A small first wall is nearly always tight. Proofs then lean on the constant, as the
+    // span rule and the box need.
     const auto leading = std::bit_cast<double>(std::bit_cast<std::uint64_t>(bounds.slope) & (0x7ffULL << 52));
     const double scale = (id == PlaneId{PlaneId::kWall, 0} ? 0x1p-13 : 0.5) / leading;
     for (int k = 0; k < dimension_; k++) {

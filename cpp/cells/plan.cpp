@@ -153,7 +153,8 @@ std::vector<Form> enter_first_layer(Plan& plan, const Domain& domain) {
   std::vector<double> rounded(plan.coordinates.dimension);
   for (int unit = 0; unit < units; unit++) {
     if (image[unit].is_zero()) continue;
-    if (std::any_of(image.begin(), image.begin() + unit, [&](const Form& form) { return are_near_twins(form, image[unit]); }))
+    if (std::any_of(image.begin(), image.begin() + unit,
+                    [&](const Form& form) { return are_near_twins(form, image[unit]); }))
       return {};
     const std::int64_t magnitude = image[unit].magnitude();
     if (std::abs(magnitude) > 900) return {};

@@ -142,7 +142,8 @@ class Reducer {
   template <class Receive>
   void respond_to(int layer, int gate, const Receive& receive) {
     if (layer + 1 == network_.layers()) return;
-    if (!responses_) responses_ = std::make_unique<FloatMaps>(network_, base_, origin_, maps_.parts(), FloatMaps::Mode::response);
+    if (!responses_)
+      responses_ = std::make_unique<FloatMaps>(network_, base_, origin_, maps_.parts(), FloatMaps::Mode::response);
     responses_->excite(network_.gate_stage(layer), gate);
     for (int next = 0; next < network_.layers(); next++) {
       responses_->enter(next);

@@ -14,7 +14,8 @@ RR_TARGET_BEGIN
 
 class FloatMaps : public StageMaps {
  public:
-  FloatMaps(const Network& network, const Pattern& pattern, const Coordinates& coordinates, int parts = 1, Mode mode = Mode::plain)
+  FloatMaps(const Network& network, const Pattern& pattern, const Coordinates& coordinates, int parts = 1,
+            Mode mode = Mode::plain)
       : StageMaps(network, pattern, coordinates, parts, mode) {}
 
   // Brings what `layer` reads up to date. The layer after the last reads the output.

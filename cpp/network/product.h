@@ -1,9 +1,9 @@
 // The arithmetic of an affine stage: sums of weights times float maps, with a bound on their error.
 //
 // Notation. A unit's map is `dimension` coefficients and a radius: the true coefficients lie within the radius of
-// them, in the 1-norm. Where coefficients are long floats, their further parts follow the radius, `dimension` at a time.
-// A *record* is one unit's map, contiguous, whose radius also covers its share of the reader's rounding.
-// A *column* is one of those numbers for consecutive units.
+// them, in the 1-norm. Where coefficients are long floats, their further parts follow the radius, `dimension` at a
+// time. A *record* is one unit's map, contiguous, whose radius also covers its share of the reader's rounding. A
+// *column* is one of those numbers for consecutive units.
 #pragma once
 
 #include <algorithm>

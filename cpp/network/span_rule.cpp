@@ -56,7 +56,8 @@ SpanRule::SpanRule(const Network& network, const Coordinates& coordinates, std::
     if (stage.is_gate()) {
       is_bottleneck_.push_back(bottlenecks[index]);
       last_biased_gap_.push_back(gap);
-      multiples_.push_back(stage.kind == Kind::hinge ? find_multiples(network.stage(stage.source)) : std::vector<Mask>());
+      multiples_.push_back(stage.kind == Kind::hinge ? find_multiples(network.stage(stage.source))
+                                                     : std::vector<Mask>());
     }
     if (stage.biased) gap = stage.layer - 1;
   }

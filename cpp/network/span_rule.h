@@ -38,9 +38,10 @@ class SpanRule {
   int dimension_;
   bool has_constant_;
   std::optional<PathRule> paths_;
-  std::vector<Membership> walls_;     // In the space of the coordinates.
-  std::vector<bool> is_bottleneck_;   // By layer.
-  std::vector<std::vector<Mask>> multiples_;  // By layer: the sets of two or more gates that read multiples of one plane.
+  std::vector<Membership> walls_;    // In the space of the coordinates.
+  std::vector<bool> is_bottleneck_;  // By layer.
+  std::vector<std::vector<Mask>>
+      multiples_;                     // By layer: the sets of two or more gates that read multiples of one plane.
   std::vector<int> last_biased_gap_;  // By layer: the last earlier layer that a bias follows, or below kInput.
 };
 

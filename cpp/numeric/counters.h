@@ -29,9 +29,12 @@ enum class Event : std::uint8_t {
 };
 
 constexpr std::array kEventNames = {
-    "filtered_planes",   "vertex_signs",   "doubtful_signs", "zero_by_separation", "zero_by_span", "refreshed_vertices",
-    "sign_by_refresh",   "exact_vertices", "exact_signs",    "float_lps",          "pivots",       "box_passes",
-    "remembered_proofs", "slivers", "exact_lps",      "exact_planes",   "longer_floats", "splits",
+    "filtered_planes",    "vertex_signs",   "doubtful_signs",
+    "zero_by_separation", "zero_by_span",   "refreshed_vertices",
+    "sign_by_refresh",    "exact_vertices", "exact_signs",
+    "float_lps",          "pivots",         "box_passes",
+    "remembered_proofs",  "slivers",        "exact_lps",
+    "exact_planes",       "longer_floats",  "splits",
 };
 
 struct Counters {

@@ -102,7 +102,8 @@ Form combine(std::span<const WeightedForm> terms, double bias) {
 }
 
 Form Form::of(Row row, std::int64_t exponent) {
-  Form form{std::move(row[0]), 1, {std::make_move_iterator(row.begin() + 1), std::make_move_iterator(row.end())}, exponent};
+  Form form{
+      std::move(row[0]), 1, {std::make_move_iterator(row.begin() + 1), std::make_move_iterator(row.end())}, exponent};
   normalize(form);
   return form;
 }

@@ -184,7 +184,8 @@ class Collector final : public Visitor {
 
   // A cell that reaches far beyond the plan's scale is mostly a needle, whose width is lost in rounding its vertices.
   double volume(const Skeleton& skeleton) {
-    if (plan_.coordinates.stage != 0 || is_far(skeleton) || !std::ranges::all_of(points_, [](double x) { return std::isfinite(x); }))
+    if (plan_.coordinates.stage != 0 || is_far(skeleton) ||
+        !std::ranges::all_of(points_, [](double x) { return std::isfinite(x); }))
       return std::numeric_limits<double>::quiet_NaN();
     return skeleton.dimension == 2 ? trace_counter_clockwise(skeleton) : skeleton.volume(points_);
   }

@@ -104,8 +104,7 @@ class Crossing {
     const auto own = static_cast<int>(facet_rows_.size());
     std::vector<int> used;
     const auto row = [&](int index) { return index < own ? facet_rows_[index] : rows[index - own]; };
-    return strictly_feasible_point({home_.dimension(), own + static_cast<int>(rows.size()), row, {}}, used)
-        .has_value();
+    return strictly_feasible_point({home_.dimension(), own + static_cast<int>(rows.size()), row, {}}, used).has_value();
   }
 
   // The path's rows with this state's added, if the state occurs beyond F.

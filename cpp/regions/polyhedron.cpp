@@ -54,8 +54,8 @@ class Describer final : public Visitor {
 
 }  // namespace
 
-std::optional<Description> describe(std::vector<Row> rows, int inputs, Wanted wanted, int known_facets, const Engine& engine,
-                                    Limits limits) {
+std::optional<Description> describe(std::vector<Row> rows, int inputs, Wanted wanted, int known_facets,
+                                    const Engine& engine, Limits limits) {
   std::optional<Description> result;
   Job job;
   job.network = std::make_shared<Network>(inputs);

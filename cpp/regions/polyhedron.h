@@ -18,8 +18,9 @@ struct Description {
 enum class Wanted : std::uint8_t { interior_point, facets, vertices };
 
 // The points at which no row is negative; nothing if they have no interior. No row may be zero or a positive multiple
-// of another. Vertices need at most 7 inputs, and a polyhedron that holds no whole line. The first rows may be known to be facets. Throws Interrupted.
-std::optional<Description> describe(std::vector<Row> rows, int inputs, Wanted wanted, int known_facets, const Engine& engine,
-                                    Limits limits);
+// of another. Vertices need at most 7 inputs, and a polyhedron that holds no whole line. The first rows may be known to
+// be facets. Throws Interrupted.
+std::optional<Description> describe(std::vector<Row> rows, int inputs, Wanted wanted, int known_facets,
+                                    const Engine& engine, Limits limits);
 
 }  // namespace rr
