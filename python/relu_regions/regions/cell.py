@@ -30,8 +30,7 @@ class _WideOpen(Polyhedron):
 
     @cached_property
     def facets(self) -> list[int]:
-        planes = self._setting.search.boundary(self._key, True)
-        found = set(map(primitive, self._setting.inspector.inward(self._key, planes)))
+        found = set(map(primitive, self._setting.boundary_rows(self._key, only_facets=True)))
         return [index for index, row in enumerate(self.rows.tolist()) if tuple(row) in found]
 
     @cached_property
@@ -54,6 +53,16 @@ class Cell:
         if not setting.walls and setting.dim > MOST_VERTEX_DIMENSIONS:
             return _WideOpen(list(self._sources), setting, self.key)
         return Polyhedron(list(self._sources), setting.dim, setting.has_bounded_box)
+
+    @cached_property
+    def outline(self) -> Polyhedron:
+        """The same set. In few dimensions it has only the rows that a search cuts by, which few of the gates have."""
+        setting = self.setting
+        if not 0 < setting.dim <= MOST_VERTEX_DIMENSIONS:
+            return self.polyhedron
+        rows = [row for row, _ in setting.walls] + setting.boundary_rows(self.key, only_facets=False)
+        distinct = dict.fromkeys(primitive(row) for row in rows if any(row[1:]))
+        return Polyhedron(list(distinct), setting.dim, setting.has_bounded_box)
 
     @cached_property
     def facets(self) -> tuple[Facet, ...]:

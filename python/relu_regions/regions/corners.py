@@ -94,7 +94,7 @@ class Corners:
             conditions = setting.inspector.conditions(key)
             columns = setting.layout.columns(*np.array([each[1:3] for each in conditions], np.int64).reshape(-1, 2).T)
             planes = walls | {column: each[0] for column, each in zip(columns.tolist(), conditions, strict=True)}
-            vertices = Cell(setting, key).polyhedron.generators.vertices
+            vertices = Cell(setting, key).outline.generators.vertices
             for row in rows:
                 meeting = as_integers([planes[plane] for plane in self.planes[row]], 1 + setting.dim)
                 (points[self.numbers[row]],) = vertices[(vertices @ meeting.T == 0).all(axis=1)]

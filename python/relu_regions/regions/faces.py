@@ -73,7 +73,7 @@ class _ExactFaces:
         # Dictionaries serve as sets that keep their order.
         self._faces: list[dict[Face, None]] = [{} for _ in range(setting.dim + 1)]
         for key in keys:
-            polyhedron = Cell(setting, key).polyhedron
+            polyhedron = Cell(setting, key).outline
             vertices, rays, lines = polyhedron.generators
             if len(rays) or len(lines):
                 raise ValueError(

@@ -84,22 +84,22 @@ class Geometry:
     @cached_property
     def vertices(self) -> Numbers:
         """One per row. A region that holds whole lines has no corner, and gives a point of each smallest face."""
-        return self._points(self._cell.polyhedron.generators.vertices)
+        return self._points(self._cell.outline.generators.vertices)
 
     @cached_property
     def rays(self) -> Numbers:
         """The extreme directions in which the region has no end, apart from `lines`."""
-        return self._directions(self._cell.polyhedron.generators.rays)
+        return self._directions(self._cell.outline.generators.rays)
 
     @cached_property
     def lines(self) -> Numbers:
         """A basis of the directions in which the region has no end either way."""
-        return self._directions(self._cell.polyhedron.generators.lines)
+        return self._directions(self._cell.outline.generators.lines)
 
     @property
     def is_bounded(self) -> bool:
         """Whether the region has neither rays nor lines. This works in any dimension."""
-        return self._cell.polyhedron.is_bounded
+        return self._cell.outline.is_bounded
 
     @cached_property
     def volume(self) -> float | Fraction:
@@ -109,7 +109,7 @@ class Geometry:
         stretch = root(self._frame.squared_stretch)
         if self._is_exact and stretch**2 != self._frame.squared_stretch:
             raise ValueError("volumes on this slice are irrational in the units of input space; use local.exact.volume")
-        volume = self._cell.polyhedron.volume * stretch
+        volume = self._cell.outline.volume * stretch
         return volume if self._is_exact else as_float(volume)
 
     @cached_property
@@ -117,7 +117,7 @@ class Geometry:
         """A largest ball inside, always in floats. If there is no largest, the radius is infinite."""
         chart = self._cell.setting.problem.chart
         reach = np.abs(np.nan_to_num([chart.lower, chart.upper])).max(initial=0)
-        return largest_ball(self._cell.polyhedron, self._frame, reach)
+        return largest_ball(self._cell.outline, self._frame, reach)
 
     def to_cdd(self) -> Any:
         """The exact inequalities as a `cdd.gmp.Matrix`, followed by the equations of a flat domain."""

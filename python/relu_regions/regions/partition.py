@@ -161,7 +161,7 @@ class Partition(RegionList, Adjacent):
         return as_png(self)
 
     def _inner_coordinate(self, index: int) -> Fraction:
-        scale, coordinate = Cell(self._setting, self._keys[index]).polyhedron.interior_point
+        scale, coordinate = Cell(self._setting, self._keys[index]).outline.interior_point
         return Fraction(coordinate, scale)
 
     def _find_keys(self, keys: Keys) -> Positions:

@@ -127,6 +127,10 @@ class Setting:
             self._readers[value, local] = network, _core.Inspector(network, problem.core_domain())
         return self._readers[value, local]
 
+    def boundary_rows(self, key: Keys, *, only_facets: bool) -> list[list[int]]:
+        """Rows of gates that, with the walls, define a region."""
+        return self.inspector.inward(key, self.search.boundary(key, only_facets))
+
     def exact_map(self, key: Keys, value: int, local: bool) -> tuple[Integers, int]:
         """Rows that give `value` from (1, coordinates), over a denominator."""
         network, inspector = self.reader(value, local)
