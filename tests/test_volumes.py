@@ -24,6 +24,12 @@ def test_volumes_on_all_of_space_are_those_of_the_regions(widths, seed):
     assert partition.volumes == pytest.approx([region.volume for region in partition], rel=1e-6, abs=1e-9)
 
 
+def test_a_needle_on_all_of_space_has_its_own_volume():
+    normals = [[0.1, 0.1, 0.6], [np.nextafter(0.1, 1), 0.1, 0.6], [0.1, -0.3, -0.9], [0.2, -0.1, -0.9]]
+    partition = rr.enumerate_regions(networks.hyperplanes(normals, [-4e5, -4e5, -8e5, 7e5]))
+    assert partition.volumes == pytest.approx([region.volume for region in partition], rel=1e-6)
+
+
 @pytest.mark.parametrize("weights", [networks.gaussian, networks.ternary, networks.ulp_twins])
 def test_volumes_in_five_dimensions_are_the_exact_ones(weights, seed):
     model = networks.layers(networks.generator(seed, weights.__name__), [5, 3, 1, 1], weights)

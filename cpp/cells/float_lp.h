@@ -47,7 +47,7 @@ class FloatLp {
 
   Solver& solver() { return solver_; }
 
-  // As the solver's. `blocking` must be empty.
+  // As the solver's. `blocking` must be empty, and `to` means nothing unless the verdict is feasible.
   // NOLINTNEXTLINE(misc-no-recursion): at most kMostPairs deep
   RR_INLINE Verdict raise(Evidence from, int target, Evidence& to, std::vector<int>& blocking) {
     if (from.sliver != nullptr) return raise_halves(*from.sliver, target, to, blocking);
@@ -129,6 +129,7 @@ class FloatLp {
     const auto solve = [&](int k) {  // NOLINT(misc-no-recursion)
       if (k == 1) return raise({&from}, target, next.halves[k], blocking);
       const Verdict verdict = solve_afresh(target + 1, next.halves[k], blocking);
+      // This half starts afresh, so its proof may have used any row.
       blocking.resize(target);
       std::iota(blocking.begin(), blocking.end(), 0);
       return verdict;

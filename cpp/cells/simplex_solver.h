@@ -262,15 +262,18 @@ class SimplexSolver {
   }
 
   // A bounded box absorbs the residual that rounded multipliers leave. Its own sides take no part in the sum.
+  // The target is then negative even on the box's boundary, so the answer also holds where is_facet lifts one side.
   [[gnu::noinline]] Verdict certify_on_box(const Run& run, int target, std::vector<int>& blocking) {
     if (box_ == nullptr) return Verdict::unsure;
     auto* const multipliers = arena_.allocate<double>(target);
     std::fill_n(multipliers, target, 0);
     for (const int j : columns_) {
       const LpRows::Info& info = rows_.info(run.state->tight[j]);
+      // The plan's first walls are the constant and two sides for each other coordinate.
       const bool is_side = !info.is_derived() && info.id.layer == PlaneId::kWall && info.id.unit < (2 * dimension_) - 1;
       if (!is_side) multipliers[run.state->tight[j]] = -run.gain[j];
     }
+    // One more term allows for the rounding of the box's bounds.
     const double doubt = rows_.combine(multipliers, target, sum_error(dimension_ + 1), run.scratch, summed_);
     double most = 0;
     for (int k = 0; k < dimension_; k++)

@@ -124,6 +124,9 @@ class Network {
   [[nodiscard]] int gate_stage(int layer) const { return gates_[layer]; }
   [[nodiscard]] const Stage& gates(int layer) const { return stages_[gates_[layer]]; }
 
+  // Whether a change of this layer's states shifts the later planes.
+  [[nodiscard]] bool jumps_at(int layer) const { return gates(layer).kind == Kind::step && layer + 1 < layers(); }
+
   // How many products one pass takes, roughly.
   [[nodiscard]] double weights() const;
 

@@ -84,6 +84,7 @@ std::vector<Form> pull_back(const Network& network, const Pattern& pattern, std:
   Adjoint constant;
   for (int stage = network.stage_count() - 1; stage > 0; stage--) {
     for (Adjoint& own : adjoints[stage]) own.finish();
+    // Nothing points to a stage's adjoints once its earliest source has finished.
     for (const Reader& reader : network.stage(stage).readers) {
       if (network.stage(reader.stage).sources.front() == stage) adjoints[reader.stage] = std::vector<Adjoint>();
     }

@@ -71,10 +71,9 @@ class ContactFinder final : public Visitor {
     return shared_.groups.empty() || (shared_.groups[a] != kNoGroup && shared_.groups[a] == shared_.groups[b]);
   }
 
-  // A step that flips shifts every later plane.
   std::optional<std::int64_t> likely_neighbour(const Pattern& pattern, PlaneId plane) {
     const Stage& gates = network_.gates(plane.layer);
-    if (gates.kind == Kind::step && plane.layer + 1 < network_.layers()) return std::nullopt;
+    if (network_.jumps_at(plane.layer)) return std::nullopt;
     guess_ = pattern;
     if (plane.subtracted < 0) {
       guess_.set_on(plane.layer, plane.unit, false);

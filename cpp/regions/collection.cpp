@@ -182,12 +182,28 @@ class Collector final : public Visitor {
     return true;
   }
 
-  // A cell that reaches far beyond the plan's scale is mostly a needle, whose width is lost in rounding its vertices.
   double volume(const Skeleton& skeleton) {
+    constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
     if (plan_.coordinates.stage != 0 || is_far(skeleton) ||
         !std::ranges::all_of(points_, [](double x) { return std::isfinite(x); }))
-      return std::numeric_limits<double>::quiet_NaN();
-    return skeleton.dimension == 2 ? trace_counter_clockwise(skeleton) : skeleton.volume(points_);
+      return kUnknown;
+    const double found = skeleton.dimension == 2 ? trace_counter_clockwise(skeleton) : skeleton.volume(points_);
+    // In a box the error is small beside the box's volume. Without one, a needle's could outweigh every other cell.
+    return plan_.box || found > kLeastClearCoordinate * sensitivity(skeleton.dimension) ? found : kUnknown;
+  }
+
+  // About how much the volume changes if each coordinate moves by its own size.
+  [[nodiscard]] double sensitivity(int dimension) const {
+    double volume_of_box = 1;
+    double shares = 0;
+    for (int k = 0; k < dimension; k++) {
+      double extent = 0;
+      for (std::size_t at = k; at < points_.size(); at += dimension)
+        extent = std::max(extent, std::fabs(points_[at] - points_[k]));
+      volume_of_box *= extent;
+      shares += 1 + (std::fabs(points_[k]) / extent);
+    }
+    return volume_of_box * shares;
   }
 
   // Returns the area. Its few products are often exact, where the square roots of the general volume are not.

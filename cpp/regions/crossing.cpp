@@ -53,8 +53,8 @@ class Crossing {
   };
 
   [[nodiscard]] bool can_jump() const {
-    for (int layer = 0; layer + 1 < network_.layers(); layer++) {
-      if (network_.gates(layer).kind == Kind::step) return true;
+    for (int layer = 0; layer < network_.layers(); layer++) {
+      if (network_.jumps_at(layer)) return true;
     }
     return false;
   }

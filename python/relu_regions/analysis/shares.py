@@ -22,6 +22,7 @@ from relu_regions.network import Network
 from relu_regions.regions import RegionList
 from relu_regions.regions.cell import Cell
 from relu_regions.regions.polyhedron import Polyhedron
+from relu_regions.regions.rationals import as_float
 from relu_regions.regions.setting import Setting
 from relu_regions.stages import Dense, Floats
 
@@ -59,7 +60,13 @@ def _float_shares(setting: Setting, count: int, run: Run) -> Floats | None:
     volumes = np.zeros(count)
     with suppress(_core.CellNotApplicable), np.errstate(all="ignore"):
         for batch in run.stream(setting.problem.core_search("vertex"), "volumes"):
-            volumes += np.bincount(classes_of(setting.layout, batch["keys"]), batch["volumes"][batch["order"]], count)
+            sizes = batch["volumes"][batch["order"]]
+            if np.isinf(sizes).any():
+                return None
+            for index in np.flatnonzero(np.isnan(sizes)):
+                run.poll()
+                sizes[index] = as_float(Cell(setting, batch["keys"][index]).outline.volume)
+            volumes += np.bincount(classes_of(setting.layout, batch["keys"]), sizes, count)
         if _LEAST_FLOAT_VOLUME < volumes.sum() < np.inf:
             return np.asarray(volumes / volumes.sum())
     return None

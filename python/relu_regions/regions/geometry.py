@@ -114,7 +114,10 @@ class Geometry:
 
     @cached_property
     def chebyshev_ball(self) -> Ball:
-        """A largest ball inside, always in floats. If there is no largest, the radius is infinite."""
+        """A largest ball inside, always in floats. If there is no largest, the radius is infinite.
+
+        Above 7 dimensions, centres past the range of floats may be left out.
+        """
         chart = self._cell.setting.problem.chart
         reach = np.abs(np.nan_to_num([chart.lower, chart.upper])).max(initial=0)
         return largest_ball(self._cell.outline, self._frame, reach)
