@@ -5,10 +5,11 @@ python benchmarks/cluster.py [--cases FILE.npz]
 
 import time
 
-from distributed import Client, LocalCluster
-
 import harness
 import relu_regions as rr
+from relu_regions._extras import require
+
+distributed = require("distributed", "cluster")
 
 SHAPES = [(4, 4, 96)]
 QUICK_SHAPES = [(3, 3, 100)]
@@ -24,8 +25,10 @@ def main():
     arguments, rows = harness.parser(__doc__, cases=True).parse_args(), []
     for case in harness.chosen_cases(arguments, SHAPES, QUICK_SHAPES):
         count, local = timed(case, threads=WORKERS)
-        cluster = LocalCluster(n_workers=WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-        with cluster, Client(cluster) as client:
+        cluster = distributed.LocalCluster(
+            n_workers=WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        )
+        with cluster, distributed.Client(cluster) as client:
             clustered_count, clustered = timed(case, client=client)
         if clustered_count != count:
             raise SystemExit(f"{case.name}: the threads count {count}, and the workers {clustered_count}")

@@ -35,6 +35,7 @@ _MEGABYTE = 2**20
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_PREPARE = 120
 _SECONDS_TO_EXIT = 2
+_FAILURE_LENGTH = 140  # Enough for the command that installs a missing extra.
 
 
 def parser(description: str | None, *, cases: bool = False) -> argparse.ArgumentParser:
@@ -164,7 +165,7 @@ def _work(pipe: Connection, prepare: Callable[..., Callable[[], object]], argume
         value = job()
         pipe.send(Run(value, time.perf_counter() - start, _peak_megabytes() - baseline))
     except Exception as error:  # noqa: BLE001 - A peer may raise anything, and the table reports it.
-        pipe.send(Run(failure=" ".join(f"{type(error).__name__}: {error}".split())[:80]))
+        pipe.send(Run(failure=" ".join(f"{type(error).__name__}: {error}".split())[:_FAILURE_LENGTH]))
 
 
 def _megabytes_of(process: Any) -> float:

@@ -22,6 +22,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import harness
 import relu_regions as rr
+from relu_regions._extras import require
 from relu_regions.stages import Convolution, Dense, Hinge, Max
 
 SIZES = ("small", "large", "ten times")
@@ -132,8 +133,7 @@ class Job:
         return lambda: draw().save(self.folder / "frames.gif", writer="pillow")
 
     def shards(self) -> Callable[[], Any]:
-        import pyarrow.parquet  # noqa: F401 - Its import is not the job.
-
+        require("pyarrow.parquet", "parquet")  # Its import is not the job.
         return self.run(rr.write_shards, folder=self.folder / "shards")
 
 

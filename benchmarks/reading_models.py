@@ -6,12 +6,12 @@ python benchmarks/reading_models.py
 import itertools
 import timeit
 
-import torch
-from torch import nn
-from torch.nn import functional
-from torch.nn.utils import parametrizations, prune
-
+from relu_regions._extras import require
 from relu_regions.importers import as_network
+
+torch = require("torch", "torch")
+nn, functional = torch.nn, torch.nn.functional
+parametrizations, prune = require("torch.nn.utils.parametrizations", "torch"), require("torch.nn.utils.prune", "torch")
 
 FORWARD_PASSES_ALLOWED = 20
 

@@ -19,7 +19,7 @@ def read(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```python" in read(page)], ids=lambda page: page.name)
-def test_the_examples_of_a_page_run_in_order(page, capsys, monkeypatch, tmp_path):
+def test_the_examples_of_a_page_run_in_order(page, capsys, monkeypatch, request, tmp_path):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
     text, names = read(page), {}
@@ -28,6 +28,8 @@ def test_the_examples_of_a_page_run_in_order(page, capsys, monkeypatch, tmp_path
             is_skipped, code, output = example.groups()
             compiled = compile("\n" * text.count("\n", 0, example.start(2)) + code, page, "exec")
             if not is_skipped:
+                if "rr.verify(" in code:
+                    request.getfixturevalue("cdd")
                 exec(compiled, names)
                 printed = capsys.readouterr().out
                 assert output is None or printed == output
