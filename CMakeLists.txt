@@ -89,6 +89,7 @@ pybind11_add_module(_core NO_EXTRAS
   cpp/regions/inspector.cpp
   cpp/regions/merging.cpp
   cpp/regions/polyhedron.cpp
+  cpp/regions/same_maps.cpp
   cpp/bindings/bindings.cpp
   cpp/bindings/geometry.cpp
   cpp/bindings/locate.cpp

@@ -177,14 +177,13 @@ int Network::add_max(int source, std::span<const int> windows, int taps) {
   return append(std::move(stage));
 }
 
-std::vector<bool> Network::bottlenecks(bool with_output) const {
+std::vector<bool> Network::bottlenecks() const {
   std::vector<bool> result(stages_.size());
   int earliest = stage_count();
   for (int index = stage_count() - 1; index >= 0; index--) {
     result[index] = earliest >= index;
     const Stage& stage = stages_[index];
-    if ((with_output || stage.layer < layers()) && !stage.sources.empty())
-      earliest = std::min(earliest, stage.sources[0]);
+    if (stage.layer < layers() && !stage.sources.empty()) earliest = std::min(earliest, stage.sources[0]);
   }
   return result;
 }

@@ -130,8 +130,8 @@ class Network {
   // How many products one pass takes, roughly.
   [[nodiscard]] double weights() const;
 
-  // Whether the later gates, and the output if asked, see the earlier stages only through each stage.
-  [[nodiscard]] std::vector<bool> bottlenecks(bool with_output = false) const;
+  // Whether the later gates see the earlier stages only through each stage.
+  [[nodiscard]] std::vector<bool> bottlenecks() const;
 
  private:
   [[nodiscard]] int size_of(int source) const;
