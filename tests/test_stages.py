@@ -152,3 +152,15 @@ def test_facets_from_the_wiring_are_those_from_the_rows_alone(family, seed):
     for key in setting.problem.core_search().collect("keys", 4, 1, np.inf)["keys"][:4]:
         polyhedron = Cell(setting, key).polyhedron
         assert polyhedron.facets == Polyhedron(polyhedron.rows.tolist(), 9, is_known_bounded=False).facets
+
+
+@pytest.mark.parametrize("gain", [1, 1000])
+def test_a_reduction_is_right_whether_or_not_distant_gates_open(gain, seed):
+    rng = networks.generator(seed)
+    # One gate cuts the box's corner. With a large gain it then moves gates that are far from flipping before.
+    first = np.array([[1.0, 1], [1, 0], [0, 1]]), np.array([-1.5, 2, 2])
+    second = np.column_stack([gain * rng.normal(size=60), 0.01 * rng.normal(size=(60, 2))]), 20 * rng.normal(size=60)
+    layers, domain = [first, second, *he([60, 30], seed)], rr.Box(-1, 1)
+    reduced, plain = (Problem.of(layers, domain).core_search(cells) for cells in ("reduced", "vertex"))
+    assert reduced.plan()["is_reduced"]
+    assert np.array_equal(*(job.collect("keys", 2**40, 1, np.inf)["keys"] for job in (reduced, plain)))

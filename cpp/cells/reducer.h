@@ -2,7 +2,8 @@
 //
 // On the box, a unit lies within the range of its base map, widened by its *drift*: the sum, over the earlier open
 // gates, of its response times the largest that the gate's correction can be. Each open gate costs one pass through
-// the network for the drifts, and one more for the responses of the units that are then known to matter.
+// the network. That pass keeps the responses of the gates that are nearest to opening, which are *watched*. If another
+// gate opens after all, the passes are made again as far as its layer.
 #pragma once
 
 #include <algorithm>
@@ -22,8 +23,11 @@ class Reducer {
   // Null if too many gates are open.
   static std::shared_ptr<const Reduction> reduce(const Plan& plan, const FloatBox& box) {
     Reducer reducer(plan, box);
-    if (!reducer.choose_base_pattern() || !reducer.find_open_gates()) return nullptr;
-    reducer.store_maps_and_responses();
+    if (!reducer.choose_base_pattern()) return nullptr;
+    reducer.choose_watched_gates();
+    if (!reducer.find_open_gates()) return nullptr;
+    reducer.store_maps();
+    reducer.store_responses();
     return reducer.result_;
   }
 
@@ -55,7 +59,8 @@ class Reducer {
         base_(result_->base),
         maps_(network_, base_, plan.coordinates, 2),
         origin_(Coordinates::point(network_.inputs())),
-        drifts_(network_.layers()) {}
+        drifts_(network_.layers()),
+        watched_(network_.layers()) {}
 
   [[nodiscard]] View input(const FloatMaps& maps, int layer, int unit) const {
     const Stage& gates = network_.gates(layer);
@@ -138,14 +143,34 @@ class Reducer {
     return open <= kMostOpenGates;
   }
 
-  // Calls receive(layer, responses) for each layer after the gate's.
+  // Twice the gates that are open without drifts, and a few more.
+  void choose_watched_gates() {
+    constexpr std::size_t kSpareGates = 16;
+    for (int layer = 0; layer < network_.layers(); layer++) {
+      std::vector<std::pair<double, int>> clearances;
+      std::size_t count = kSpareGates;
+      for (int gate = 0; gate < network_.gates(layer).size; gate++) {
+        if (gate % 4096 == 0) interruption_point();
+        const double excess = overshoot(layer, gate);
+        clearances.emplace_back(excess < 0 ? -excess : 0, gate);
+        count += excess < 0 ? 0 : 2;
+      }
+      count = std::min(count, clearances.size());
+      std::ranges::partial_sort(clearances, clearances.begin() + static_cast<std::ptrdiff_t>(count));
+      for (std::size_t k = 0; k < count; k++) watched_[layer].gates.push_back(clearances[k].second);
+      std::ranges::sort(watched_[layer].gates);
+      list_inputs(network_.gates(layer), watched_[layer]);
+    }
+  }
+
+  // Calls receive(layer, responses) for each layer after the gate's, up to `last`.
   template <class Receive>
-  void respond_to(int layer, int gate, const Receive& receive) {
-    if (layer + 1 == network_.layers()) return;
+  void respond_to(int layer, int gate, int last, const Receive& receive) {
+    if (layer == last) return;
     if (!responses_)
       responses_ = std::make_unique<FloatMaps>(network_, base_, origin_, maps_.parts(), FloatMaps::Mode::response);
     responses_->excite(network_.gate_stage(layer), gate);
-    for (int next = 0; next < network_.layers(); next++) {
+    for (int next = 0; next <= last; next++) {
       responses_->enter(next);
       if (next > layer) receive(next, *responses_);
     }
@@ -164,13 +189,16 @@ class Reducer {
       }
       open_gates += static_cast<int>(open.gates.size());
       list_inputs(gates, open);
-      responses += open.inputs.size() * open.earlier_gates;
+      responses += std::max(open.inputs.size(), watched_[layer].inputs.size()) * open.earlier_gates;
       if (open_gates > kMostOpenGates || responses > kMostResponses) return false;
       for (const int gate : open.gates) {
         const double factor = gates.kind == Kind::hinge ? std::fabs(1 - gates.slope[gate]) : 1;
         const double largest = gates.kind == Kind::step ? 1 : (factor * overshoot(layer, gate) * kInflate) + kUnderflow;
         if (!std::isfinite(largest)) return false;
-        respond_to(layer, gate, [&](int next, const FloatMaps& maps) { add_drifts(next, maps, largest); });
+        respond_to(layer, gate, network_.layers() - 1, [&](int next, const FloatMaps& maps) {
+          add_drifts(next, maps, largest);
+          append_inputs(maps, 1, next, watched_[next], watched_[next].responses);
+        });
       }
     }
     return true;
@@ -201,32 +229,49 @@ class Reducer {
     }
   }
 
-  // Writes the inputs' maps as columns. The radius takes in the further parts that are left behind.
-  void copy_inputs(const FloatMaps& from, int dimension, int layer, double* columns) const {
-    const Reduction::Layer& open = result_->layers[layer];
-    for (int k = 0; std::cmp_less(k, open.inputs.size()); k++) {
-      const View map = input(from, layer, open.inputs[k]);
+  // Appends the inputs' maps as columns. The radius takes in the further parts that are left behind.
+  void append_inputs(const FloatMaps& from, int dimension, int layer, const Reduction::Layer& chosen,
+                     AlignedVector<double>& to) const {
+    const std::size_t used = to.size();
+    to.resize(used + (static_cast<std::size_t>(dimension + 1) * chosen.stride()));
+    double* const columns = to.data() + used;
+    for (int k = 0; std::cmp_less(k, chosen.inputs.size()); k++) {
+      const View map = input(from, layer, chosen.inputs[k]);
       double norm = 0;
-      for (int j = 0; j < dimension; j++) norm += std::fabs(row_of(columns, j, open.stride())[k] = map[j]);
-      row_of(columns, dimension, open.stride())[k] = (map[dimension] + (sum_error(0) * norm)) * kInflate;
+      for (int j = 0; j < dimension; j++) norm += std::fabs(row_of(columns, j, chosen.stride())[k] = map[j]);
+      row_of(columns, dimension, chosen.stride())[k] = (map[dimension] + (sum_error(0) * norm)) * kInflate;
     }
   }
 
-  void store_maps_and_responses() {
-    std::vector<Reduction::Layer>& layers = result_->layers;
+  void store_maps() {
     for (int layer = 0; layer < network_.layers(); layer++) {
-      Reduction::Layer& open = layers[layer];
-      open.maps.resize(static_cast<std::size_t>(dimension_ + 1) * open.stride());
-      open.responses.resize(static_cast<std::size_t>(2 * open.earlier_gates) * open.stride());
-      copy_inputs(maps_, dimension_, layer, open.maps.data());
+      Reduction::Layer& open = result_->layers[layer];
+      append_inputs(maps_, dimension_, layer, open, open.maps);
     }
-    for (int layer = 0; layer < network_.layers(); layer++) {
-      int index = layers[layer].earlier_gates;
+  }
+
+  void store_responses() {
+    std::vector<Reduction::Layer>& layers = result_->layers;
+    int last_missed = network_.layers() - 1;
+    for (; last_missed > 0 && std::ranges::includes(watched_[last_missed].inputs, layers[last_missed].inputs);
+         last_missed--)
+      take_responses(watched_[last_missed], layers[last_missed]);
+    for (int layer = 0; layer < last_missed; layer++) {
       for (const int gate : layers[layer].gates) {
-        respond_to(layer, gate, [&](int next, const FloatMaps& maps) {
-          copy_inputs(maps, 1, next, row_of(layers[next].responses.data(), 2 * index, layers[next].stride()));
+        respond_to(layer, gate, last_missed, [&](int next, const FloatMaps& maps) {
+          append_inputs(maps, 1, next, layers[next], layers[next].responses);
         });
-        index++;
+      }
+    }
+  }
+
+  static void take_responses(const Reduction::Layer& watched, Reduction::Layer& open) {
+    open.responses.resize(static_cast<std::size_t>(2 * open.earlier_gates) * open.stride());
+    for (std::size_t k = 0; k < open.inputs.size(); k++) {
+      const auto place = std::ranges::lower_bound(watched.inputs, open.inputs[k]) - watched.inputs.begin();
+      for (int column = 0; column < 2 * open.earlier_gates; column++) {
+        row_of(open.responses.data(), column, open.stride())[k] =
+            row_of(watched.responses.data(), column, watched.stride())[place];
       }
     }
   }
@@ -241,6 +286,7 @@ class Reducer {
   Coordinates origin_;
   std::unique_ptr<FloatMaps> responses_;
   std::vector<std::vector<double>> drifts_;  // By layer, for each unit of its source.
+  std::vector<Reduction::Layer> watched_;
 };
 
 RR_TARGET_END

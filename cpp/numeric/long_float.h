@@ -25,12 +25,13 @@ struct LongFloat {
 
   // The other must be normal. Only the last part rounds.
   RR_INLINE void add_product(Number weight, const LongFloat& other) {
+    Number rest = weight * other.part[kSize - 1];
     RR_UNROLL for (int j = 0; j + 1 < kSize; j++) {
       const Number product = weight * other.part[j];
-      add(j, product);
-      add(j + 1, product_error(weight, other.part[j], product));
+      rest = rest + absorb(j + 1, product_error(weight, other.part[j], product));
+      rest = rest + absorb(j, product);
     }
-    add(kSize - 1, weight * other.part[kSize - 1]);
+    part[kSize - 1] = part[kSize - 1] + rest;
   }
 
   // Makes it normal, and returns the size of what that drops. It is zero unless the leading parts have cancelled.
@@ -59,11 +60,12 @@ struct LongFloat {
     high = total;
   }
 
-  RR_INLINE void add(int first, Number term) {
+  // Adds the term to the parts from `first` on, but for the last, and returns what is left for that one.
+  RR_INLINE Number absorb(int first, Number term) {
     RR_UNROLL for (int j = 0; j + 1 < kSize; j++) {
       if (j >= first) two_sum(part[j], term);
     }
-    part[kSize - 1] = part[kSize - 1] + term;
+    return term;
   }
 };
 
