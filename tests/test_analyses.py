@@ -10,6 +10,7 @@ import networks
 import relu_regions as rr
 from networks import Builder
 from relu_regions.analysis import norms, pieces
+from relu_regions.analysis.run import Run
 from relu_regions.analysis.twins import without_twins
 from relu_regions.cli import main
 
@@ -337,3 +338,9 @@ def test_command(check):
         status, _, error = check(words)
         assert status == 2
         assert message in error
+
+
+def test_the_steepest_region_is_seen_when_threads_overshoot_the_first_batch(monkeypatch):
+    collect = Run.collect
+    monkeypatch.setattr(Run, "collect", lambda run, search, detail, limit: collect(run, search, detail, limit + 3))
+    assert rr.lipschitz_constant([([[1], [1]], [0, -1]), ([[1, 2]], [0])]).exact == 3

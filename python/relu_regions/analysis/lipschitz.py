@@ -19,6 +19,7 @@ from relu_regions.analysis.properties import counterexample, outputs_beyond
 from relu_regions.analysis.rounding import at_least, at_most
 from relu_regions.analysis.run import MOST_AT_ONCE, Run, running
 from relu_regions.domains import Domain, Slice
+from relu_regions.jobs.units import WHOLE_DOMAIN
 from relu_regions.regions import Region
 from relu_regions.regions.patterns import Keys
 from relu_regions.stages import Convolution, Dense, Floats, Hinge, Sparse, Stage, Step
@@ -100,6 +101,8 @@ def _steepest(pieces: Pieces, order: float) -> tuple[Enclosure, Keys]:
     columns = 1 + max(dim, 0 if norm.directions is None else norm.directions.shape[1])
     most = min(MOST_AT_ONCE, 1 + _NUMBERS_AT_ONCE // (columns * problem.network.output_size))
 
+    # The first batch may have held more regions than the one that was taken.
+    pieces.search.restart([WHOLE_DOMAIN])
     for batch in run.stream(pieces.search, "keys", most):
         keys = batch["keys"]
         maps, errors = _core.output_maps(pieces.reading, keys, run.threads)
