@@ -93,13 +93,13 @@ def test_floats_settle_nearly_all_generic_signs(widths):
     assert counters["exact_signs"] < 1e-4 * counters["vertex_signs"]
 
 
-@pytest.mark.parametrize(("depth", "side", "least_parts"), [(24, 0.05, 2), (64, 0.03, 3)])
-def test_a_deep_network_moves_to_long_floats_and_agrees_with_lp_cells(depth, side, least_parts):
+@pytest.mark.parametrize(("depth", "side", "parts"), [(24, 0.05, 2), (64, 0.03, 4)])
+def test_a_deep_network_moves_to_long_floats_and_agrees_with_lp_cells(depth, side, parts):
     layers, domain = he([2, *[48] * depth], bias=0.1), rr.Box(0.2, 0.2 + side)
     result = search(layers, domain, cells="vertex", threads=1)
-    assert least_parts <= 1 + result.counters["longer_floats"] <= least_parts + 1
+    assert 1 + result.counters["longer_floats"] == parts
     assert result.counters["exact_planes"] < 0.05 * result.counters["filtered_planes"]
-    assert result.regions == search(layers, domain, cells="simplex").regions > 10
+    assert result.regions == search(layers, domain, cells="simplex").regions > 100
 
 
 def exact_output(network, key):
@@ -118,7 +118,7 @@ def errors_and_radii(network, keys):
 @pytest.mark.parametrize(("depth", "most_error"), [(3, 1e-11), (24, 1e-9), (100, 1e-9)])
 def test_a_float_map_lies_within_its_radius(depth, most_error):
     network = rr.as_network(he([2, *[24] * depth]))
-    keys = Problem.of(network, rr.Box(0, 0.2)).core_search().collect("keys", 40, 1, np.inf)["keys"][:40]
+    keys = Problem.of(network, rr.Box(0, 0.2)).core_search().collect("keys", 200, 1, np.inf)["keys"][:200]
     for error, radius in errors_and_radii(network, keys):
         assert 0 < error <= radius < most_error
 
