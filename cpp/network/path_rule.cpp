@@ -1,6 +1,7 @@
 #include "network/path_rule.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace rr {
 namespace {
@@ -55,11 +56,11 @@ PathRule::PathRule(const Network& network, const Coordinates& coordinates, std::
 // A gate is the node that it passes on, or none.
 int PathRule::node_of(Source source) const {
   while (source.stage != kCoordinate && network_->stage(source.stage).is_gate()) {
-    const Stage& gates = network_->stage(source.stage);
-    const int state = pattern_->state(gates.layer, source.unit);
-    if (gates.kind == Kind::step) return state != 0 ? 0 : kNone;
-    if (gates.kind == Kind::hinge && state == 0 && gates.slope[source.unit] == 0) return kNone;
-    source = {gates.source, gates.kind == Kind::max ? gates.window(source.unit)[state] : source.unit};
+    std::optional<Source> passed;
+    const double constant = pattern_->for_each_input(
+        source.stage, source.unit, [&](int stage, int unit, double /*weight*/) { passed = {stage, unit}; });
+    if (!passed) return constant != 0 ? 0 : kNone;
+    source = *passed;
   }
   return source.stage == kCoordinate ? source.unit : first_node_[source.stage] + source.unit;
 }

@@ -89,13 +89,9 @@ class Partition(RegionList, Adjacent):
             raise ValueError(f"left_to_right needs a domain of 1 dimension, not {self.dim}; take a line or a segment")
         # Neighbours give the order, since the ends of thin regions may round to one float.
         order = along_path(self.adjacent_pairs)
+        first, last = (Cell(self._setting, key).outline.interior_point for key in self._keys[order[[0, -1]]])
         order.setflags(write=False)
-        chart = self.problem.chart
-        keys, is_inside = self._setting.locate(np.nan_to_num([chart.lower, chart.upper]))
-        left, right = np.argsort(order)[self._find_keys(keys)]
-        if not is_inside.all() or left == right:
-            left, right = (self._inner_coordinate(end) for end in order[[0, -1]])
-        return order if left <= right else order[::-1]
+        return order if Fraction(first[1], first[0]) <= Fraction(last[1], last[0]) else order[::-1]
 
     @cached_property
     def volumes(self) -> Floats:
@@ -159,10 +155,6 @@ class Partition(RegionList, Adjacent):
         from relu_regions.plot import as_png
 
         return as_png(self)
-
-    def _inner_coordinate(self, index: int) -> Fraction:
-        scale, coordinate = Cell(self._setting, self._keys[index]).outline.interior_point
-        return Fraction(coordinate, scale)
 
     def _find_keys(self, keys: Keys) -> Positions:
         indices = np.minimum(np.searchsorted(as_records(self._keys), as_records(keys)), len(self) - 1)

@@ -50,7 +50,7 @@ class Polyhedron:
     def __init__(self, rows: Sequence[Sequence[int]], dim: int, is_known_bounded: bool) -> None:
         self.rows = as_integers(rows, 1 + dim)
         self.dim = dim
-        self.is_known_bounded = is_known_bounded
+        self._is_known_bounded = is_known_bounded
 
     @cached_property
     def interior_point(self) -> Integers:
@@ -84,8 +84,8 @@ class Polyhedron:
     @cached_property
     def is_bounded(self) -> bool:
         """Whether the normals span the space, and every direction lowers some row."""
-        if self.is_known_bounded or len(self.rows) <= self.dim:
-            return self.is_known_bounded
+        if self._is_known_bounded or len(self.rows) <= self.dim:
+            return self._is_known_bounded
         normals, _ = aligned(self.rows[:, 1:])
         if has_rising_direction(normals):
             return False
@@ -142,7 +142,7 @@ class Polyhedron:
 
     def _few_normals(self) -> Integers:
         normals = self.rows[:, 1:]
-        if self.is_known_bounded or len(echelon(normals, MOST_VERTEX_DIMENSIONS + 1).pivots) > MOST_VERTEX_DIMENSIONS:
+        if self._is_known_bounded or len(echelon(normals, MOST_VERTEX_DIMENSIONS + 1).pivots) > MOST_VERTEX_DIMENSIONS:
             raise TooLarge(
                 f"vertices and volumes are computed in up to {MOST_VERTEX_DIMENSIONS} dimensions, and this region has "
                 f"{self.dim}; use its halfspaces, or take a slice"
